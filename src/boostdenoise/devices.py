@@ -1,0 +1,52 @@
+"""Where the work runs, and at what precision."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from boostdenoise.errors import InputError
+
+
+def choose_device(requested: str | torch.device | None = None) -> torch.device:
+    """The requested device, or else CUDA or MPS when present, or else the CPU."""
+    if requested is None:
+        if torch.cuda.is_available():
+            return torch.device("cuda")
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=requested).device
+    except (RuntimeError, AssertionError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"Device {requested!r} is not usable ({reason}). Try 'cpu'.") from error
+
+
+def fast_precision(device: torch.device) -> torch.autocast:
+    """Autocast to bfloat16 where the hardware has it; emulating it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def full_precision(device: torch.device) -> torch.autocast:
+    """Switch autocast off, the caller's included."""
+    return torch.autocast(device.type, enabled=False)
+
+
+@contextmanager
+def isolated(seed: int = 0) -> Iterator[None]:
+    """Run as if the caller had set nothing, and leave the caller's state as it was.
+
+    Inside, inference mode, gradients and autocast are off, and the CPU's random stream is private.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.no_grad())
+        stack.enter_context(torch.random.fork_rng(devices=[]))
+        for kind in ("cpu", "cuda", "mps"):
+            if torch.is_autocast_enabled(kind):
+                stack.enter_context(torch.autocast(kind, enabled=False))
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -1,0 +1,1 @@
+"""Images as users hold them: array forms, colour, tiles and files."""

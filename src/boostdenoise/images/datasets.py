@@ -1,0 +1,65 @@
+"""Folders of clean images, or of noisy and clean pairs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from boostdenoise.errors import InputError
+from boostdenoise.images.files import is_image_name, read_pixels, visible_files
+
+
+@dataclass(frozen=True)
+class Sample:
+    """HWC images in [0, 1]. `levels` is the value of white in an integer file."""
+
+    name: str
+    clean: np.ndarray
+    noisy: np.ndarray | None
+    levels: int | None
+
+    def with_white_noise(self, sigma: float) -> np.ndarray:
+        """The published tables' noisy image: seed 0 for each image, and no clipping."""
+        return self.clean + np.random.RandomState(0).normal(0, sigma, self.clean.shape).astype(
+            np.float32
+        )
+
+
+def has_pairs(folder: Path) -> bool:
+    """Whether `folder` holds ``noisy`` and ``clean`` subfolders, rather than clean images."""
+    return (folder / "noisy").is_dir() and (folder / "clean").is_dir()
+
+
+def image_paths(folder: Path) -> list[Path]:
+    """The folder's clean images, in order of name."""
+    paths = [
+        p
+        for p in visible_files(folder / "clean" if has_pairs(folder) else folder)
+        if is_image_name(p)
+    ]
+    if not paths:
+        raise InputError(f"{folder} holds neither images nor noisy/ and clean/ folders of them.")
+    return paths
+
+
+def read_sample(path: Path, paired: bool, crop: int | None = None) -> Sample:
+    """A clean image, with its noisy twin if `paired`, cut to the central `crop` pixels if given."""
+    images = [read_pixels(path)] + (
+        [read_pixels(path.parents[1] / "noisy" / path.name)] if paired else []
+    )
+    if images[0].shape != images[-1].shape:
+        raise InputError(f"The noisy and the clean {path.name} differ in size or channels.")
+    if crop:
+        top, left = (max(side - crop, 0) // 2 for side in images[0].shape[:2])
+        images = [image[top : top + crop, left : left + crop] for image in images]
+    if images[0].dtype != images[-1].dtype:
+        raise InputError(f"The noisy and the clean {path.name} differ in depth: save them alike.")
+    # Cameras fill 10, 12 or 14 bits of a 16-bit file, and floats come on any scale.
+    peak, is_float = float(images[0].max()), images[0].dtype.kind == "f"
+    white = (
+        max(peak, 1)
+        if is_float
+        else next((2**n - 1 for n in (8, 10, 12, 14, 16) if peak < 2**n), peak)
+    )
+    clean, *noisy = (image.astype(np.float32) / np.float32(white) for image in images)
+    return Sample(path.name, clean, noisy[0] if noisy else None, None if is_float else int(white))

@@ -1,0 +1,32 @@
+"""Progress, reported as shares of a job so that nested steps need not know of each other."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm.auto import tqdm
+
+Advance = Callable[[float], None]
+
+
+def unwatched(share: float) -> None:
+    """An `Advance` that shows nothing."""
+
+
+def part(advance: Advance, share: float) -> Advance:
+    """The `Advance` of a step that is `share` of the job."""
+    return lambda done: advance(done * share)
+
+
+@contextmanager
+def progress_bar(show: bool | None, label: str = "denoising") -> Iterator[Advance]:
+    """A bar; by default only in a terminal or notebook, and only once the wait is noticeable."""
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    hidden, delay = (None, 1) if show is None else (not show, 0)
+    with tqdm(
+        total=1, desc=label, disable=hidden, delay=delay, leave=False, bar_format=layout
+    ) as bar:
+
+        def advance(share: float) -> None:
+            bar.update(min(share, 0.9999 - bar.n))
+
+        yield advance
