@@ -1,0 +1,1 @@
+"""The noise model, its estimation and its synthesis."""

@@ -1,0 +1,65 @@
+"""Fitting variance against brightness to measurements that texture can only inflate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_MOST_POINTS = 600
+# How much better, in mean log-likelihood, each further parameter must explain the measurements.
+_PARAMETER_COST = 0.07
+
+
+@dataclass(frozen=True)
+class Curve:
+    """``level * (t + toe) * exp(-roll_off * t)``, as `t` runs from 0 at `dark` to 1 at `bright`.
+
+    The linear factor is photon and read noise, and the exponential is the compression of highlights
+    by a tone curve. An infinite toe leaves the linear factor out.
+    """
+
+    dark: float
+    bright: float
+    toe: float = np.inf
+    roll_off: float = 0.0
+    level: np.ndarray | float = 1.0
+
+    @property
+    def is_constant(self) -> bool:
+        return self.toe == np.inf and self.roll_off == 0
+
+    def __call__(self, brightness: np.ndarray) -> np.ndarray:
+        """The variance for brightnesses whose last axis is the channel."""
+        t = np.maximum((brightness - self.dark) / (self.bright - self.dark), 0)
+        return np.asarray(
+            self.level * (1 + t / self.toe) * np.exp(-self.roll_off * np.minimum(t, 1))
+        )
+
+
+def fit_curve(brightness: np.ndarray, variance: np.ndarray, doubt: np.ndarray) -> Curve:
+    """The simplest curve that explains the ``(points, channels)`` measurements.
+
+    `doubt` is each point's standard error in log variance. Channels share a shape, not a level.
+    """
+    dark, bright = float(brightness.min()), float(brightness.max())
+    thin = slice(None, None, len(variance) // _MOST_POINTS + 1)
+    brightness, measured, doubt = brightness[thin], np.log(variance[thin]), doubt[thin, None]
+    bright = max(bright, dark + float(np.sqrt(np.median(variance))))
+    shapes = [
+        Curve(dark, bright, toe, roll_off)
+        for roll_off in (0, 0.5, 1, 1.5, 2, 3, 4)
+        for toe in (np.inf, *np.geomspace(0.002, 4, 20 if roll_off == 0 else 8))
+    ]
+    residual = measured - np.log([shape(brightness) for shape in shapes], dtype=np.float32)
+    level = np.median(residual, axis=1, keepdims=True)
+    for _ in range(4):
+        error = (residual - level) / doubt
+        # Student's t, with the heavier tail on the side where texture pushes measurements.
+        freedom = np.where(error > 0, np.float32(2), np.float32(5))
+        weight = 1 / (doubt**2 * (1 + error**2 / freedom))
+        level = (weight * residual).sum(1, keepdims=True) / weight.sum(1, keepdims=True)
+    misfit = (freedom / 2 * np.log1p(error**2 / freedom)).mean((1, 2))
+    parameters = np.array([int(shape.toe < np.inf) + (shape.roll_off > 0) for shape in shapes])
+    best = int(
+        np.argmin(misfit + parameters * (_PARAMETER_COST + 0.1 * misfit.min() + 20 / len(measured)))
+    )
+    return Curve(dark, bright, shapes[best].toe, shapes[best].roll_off, np.exp(level[best, 0]))
