@@ -1,0 +1,1 @@
+"""The Transformer block, the networks built from it, and their weights."""

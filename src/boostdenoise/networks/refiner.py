@@ -1,0 +1,123 @@
+"""The refiner: one Transformer block that weighs the first stage against the other evidence."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from boostdenoise.devices import full_precision
+from boostdenoise.images.filters import box_blur
+from boostdenoise.networks.block import TransformerBlock, conv
+from boostdenoise.networks.saving import SavedNetwork
+
+_OPINIONS = 4
+_PAIRS = [(i, j) for i in range(_OPINIONS) for j in range(i + 1)]
+_SUMMARY = 3 * (len(_PAIRS) + 1)
+_FARTHEST = 12  # In deviations. An opinion further out than this is not one about noise.
+
+
+class Evidence(NamedTuple):
+    """What is known of an image apart from the first stage, in three opponent channels.
+
+    Attributes
+    ----------
+    second
+        The second opinion: the bundled network, averaged over flips and rotations.
+    single
+        The bundled network's plain output, whose distance from `second` shows where it is unsure.
+    non_local
+        The estimate from similar patches, or `second` where there is none.
+    features, level
+        The bundled network's last features and the noise's deviation, at half resolution.
+    """
+
+    noisy: Tensor
+    second: Tensor
+    single: Tensor
+    non_local: Tensor
+    features: Tensor
+    level: Tensor
+
+
+def _departures(evidence: Evidence, first: Tensor) -> Tensor:
+    """How far each opinion is from the second, in deviations: ``(N, opinion, 12, H/2, W/2)``."""
+    opinions = torch.stack([evidence.noisy, first, evidence.non_local, evidence.single], 1)
+    phases = F.pixel_unshuffle(opinions - evidence.second[:, None], 2)
+    return (phases / evidence.level[:, None]).clamp(-_FARTHEST, _FARTHEST)
+
+
+def _products(departures: Tensor) -> Tensor:
+    return torch.stack([(departures[:, i] * departures[:, j]).mean(1) for i, j in _PAIRS], 1)
+
+
+def _agreement(products: Tensor) -> Tensor:
+    """Mean products as log energies and correlations, which mean the same at every noise level."""
+    energy = {i: products[:, k] + 1e-5 for k, (i, j) in enumerate(_PAIRS) if i == j}
+    return torch.stack(
+        [
+            energy[i].log() / 3 + 1.5
+            if i == j
+            else 3 * products[:, k] * (energy[i] * energy[j]).rsqrt()
+            for k, (i, j) in enumerate(_PAIRS)
+        ],
+        1,
+    )
+
+
+def summarise(evidence: Evidence, first: Tensor) -> Tensor:
+    """How the opinions agree over the whole image, in its flat, textured and busy parts.
+
+    This is what tells a first stage that is better than the second opinion from one that is worse.
+    """
+    products = _products(_departures(evidence, first))
+    smooth = F.avg_pool2d(evidence.second[:, :1], 2)
+    activity = box_blur((smooth - box_blur(smooth, 1)).abs() / evidence.level, 1)
+    rows = []
+    for part in (activity < 0.08, (activity >= 0.08) & (activity < 0.3), activity >= 0.3):
+        share = part.float().mean((2, 3))
+        rows += [_agreement((products * part).mean((2, 3)) / (share + 0.01)), share.sqrt()]
+    return torch.cat(rows, 1)
+
+
+class Refiner(SavedNetwork):
+    """Moves each pixel of the second opinion towards the other opinions, and adds a residual.
+
+    It works at half resolution, on the four phases of each pixel as channels.
+    """
+
+    def __init__(self, width: int = 48, feature_width: int = 48) -> None:
+        super().__init__()
+        self.from_departures = conv(12 * _OPINIONS, width, 3)
+        self.from_context = conv(feature_width + len(_PAIRS), width)
+        self.from_summary = nn.Sequential(
+            nn.Linear(_SUMMARY, 64), nn.GELU(), nn.Linear(64, width + _OPINIONS)
+        )
+        self.block = TransformerBlock(width, heads=2, expansion=2.0, window=32)
+        self.head = conv(width, 12 + 4 * _OPINIONS)
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, evidence: Evidence, first: Tensor, summary: Tensor) -> Tensor:
+        departures = _departures(evidence, first)
+        with torch.no_grad():
+            nearby = _agreement(box_blur(_products(departures), 3))
+        with full_precision(first.device):
+            shift, trust = self.from_summary(summary)[..., None, None].split(
+                [self.head.in_channels, _OPINIONS], 1
+            )
+        # Estimates differ by a small share of the noise, so their departures are magnified.
+        seen = torch.cat([departures[:, 0], *(4 * departures[:, 1:]).clamp(-4, 4).unbind(1)], 1)
+        context = torch.cat([evidence.features, nearby.to(evidence.features.dtype)], 1)
+        seen, context = (t.contiguous(memory_format=torch.channels_last) for t in (seen, context))
+        x = self.from_departures(seen) + self.from_context(context)
+        outputs = self.head(self.block(x + shift.to(x.dtype))).float().contiguous()
+        gates = (
+            rearrange(outputs[:, 12:], "n (o p) h w -> n o 1 p h w", p=4) + trust[:, :, None, None]
+        )
+        # The noisy image is a far coarser opinion than the others, so its gate is finer.
+        gates = gates * gates.new_tensor([0.05] + [1] * (_OPINIONS - 1)).view(-1, 1, 1, 1, 1)
+        change = (gates * departures.unflatten(2, (3, 4))).sum(1).flatten(1, 2) + 0.1 * outputs[
+            :, :12
+        ]
+        return evidence.second + F.pixel_shuffle(change * evidence.level, 2)

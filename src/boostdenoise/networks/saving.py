@@ -1,0 +1,65 @@
+"""Saving and loading networks, and the weights that ship with the package."""
+
+import json
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from huggingface_hub import PyTorchModelHubMixin
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from boostdenoise.devices import isolated
+from boostdenoise.errors import WeightsError
+from boostdenoise.images.atomic import replacing
+
+BUNDLED = Path(__file__).parent / "weights"
+WEIGHTS_FILE = "model.safetensors"
+
+Network = TypeVar("Network", bound="SavedNetwork")
+
+
+class SavedNetwork(nn.Module, PyTorchModelHubMixin):
+    """A module with `save_pretrained` and a `from_pretrained` that refuses mismatched weights."""
+
+    def _save_pretrained(self, save_directory: Path) -> None:
+        # safetensors refuses the channels-last layout that the networks run in.
+        state = {name: value.contiguous() for name, value in self.state_dict().items()}
+        with replacing(save_directory / WEIGHTS_FILE) as temporary:
+            save_file(state, temporary)
+
+    @classmethod
+    def _from_pretrained(cls, *, model_id: str, **options: Any) -> Any:
+        return super()._from_pretrained(model_id=model_id, **options | {"strict": True})
+
+
+def freeze(network: nn.Module, device: torch.device) -> None:
+    """Make a network ready for inference on `device`."""
+    network.float().eval().requires_grad_(False)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def load_folder(kind: type[Network], folder: Path, device: torch.device) -> Network:
+    """The frozen network that `save_pretrained` wrote to `folder`."""
+    try:
+        with isolated():
+            network = kind(**json.loads((folder / "config.json").read_bytes()))
+            network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+            freeze(network, device)
+    except Exception as error:
+        raise WeightsError(
+            f"{folder} does not hold a {kind.__name__} ({str(error).splitlines()[0]}). "
+            "Name a folder that `save_pretrained` or `boostdenoise train` wrote."
+        ) from error
+    return network
+
+
+@cache
+def _bundled(kind: type, device: torch.device) -> Any:
+    return load_folder(kind, BUNDLED / kind.__name__.lower(), device)
+
+
+def bundled(kind: type[Network], device: torch.device) -> Network:
+    """The shipped weights of `kind`. The instance is shared: copy it before changing it."""
+    return _bundled(kind, device)
