@@ -1,0 +1,68 @@
+"""Make any image denoiser better on the image in front of it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from boostdenoise import adapters
+    from boostdenoise.batch import denoise_files
+    from boostdenoise.calibration import estimate_noise, fit
+    from boostdenoise.errors import BoostDenoiseError
+    from boostdenoise.evaluation.preview import preview
+    from boostdenoise.finetune.fitted import FittedRefiner
+    from boostdenoise.finetune.paper import PaperMethod
+    from boostdenoise.networks.utransformer import UTransformer
+    from boostdenoise.noise.model import NoiseModel
+    from boostdenoise.pipeline import boost, refine
+    from boostdenoise.preprocessor import Preprocessor
+    from boostdenoise.report import Report
+
+    __version__: str
+
+# Names load on first use, so that importing the package, and --help, do not wait for torch.
+_HOMES = {
+    "BoostDenoiseError": "errors",
+    "FittedRefiner": "finetune.fitted",
+    "NoiseModel": "noise.model",
+    "PaperMethod": "finetune.paper",
+    "Preprocessor": "preprocessor",
+    "Report": "report",
+    "UTransformer": "networks.utransformer",
+    "boost": "pipeline",
+    "denoise_files": "batch",
+    "estimate_noise": "calibration",
+    "fit": "calibration",
+    "preview": "evaluation.preview",
+    "refine": "pipeline",
+}
+
+__all__ = [
+    "BoostDenoiseError",
+    "FittedRefiner",
+    "NoiseModel",
+    "PaperMethod",
+    "Preprocessor",
+    "Report",
+    "UTransformer",
+    "adapters",
+    "boost",
+    "denoise_files",
+    "estimate_noise",
+    "fit",
+    "preview",
+    "refine",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "adapters":
+        return import_module(f"{__name__}.adapters")
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

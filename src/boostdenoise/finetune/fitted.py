@@ -1,0 +1,88 @@
+"""A fine-tuning that is kept, to be applied to later images."""
+
+from __future__ import annotations
+
+import copy
+import json
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import nn
+
+from boostdenoise.devices import isolated
+from boostdenoise.errors import WeightsError
+from boostdenoise.finetune.evidence import Networks
+from boostdenoise.images.atomic import replacing
+from boostdenoise.networks.refiner import Refiner
+from boostdenoise.networks.saving import freeze
+from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.model import NoiseModel
+
+_FORMAT_VERSION = "1"
+
+
+@dataclass(frozen=True)
+class FittedRefiner:
+    """What `fit` learnt of one instrument. Pass it to `refine` or `boost` as `refiner`.
+
+    Attributes
+    ----------
+    noise
+        The shared noise model, used where no `sigma` is given.
+    """
+
+    noise: NoiseModel
+    start: Networks
+    tuned: UTransformer
+
+    def _modules(self) -> nn.ModuleDict:
+        return nn.ModuleDict(
+            {"opinion": self.start.opinion, "refiner": self.start.refiner, "tuned": self.tuned}
+        )
+
+    def on(self, device: torch.device) -> FittedRefiner:
+        """A frozen copy on `device`."""
+        moved = copy.deepcopy(self)
+        freeze(moved._modules(), device)
+        return moved
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write one safetensors file. It holds the untuned networks too, so it outlives ours."""
+        modules = self._modules()
+        metadata = {name: json.dumps(module._hub_mixin_config) for name, module in modules.items()}
+        state = {
+            name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
+            for name, value in modules.state_dict().items()
+        }
+        with replacing(Path(path)) as temporary:
+            save_file(
+                state,
+                temporary,
+                {"format": _FORMAT_VERSION, "noise": self.noise.to_json(), **metadata},
+            )
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> FittedRefiner:
+        """Read a file that `save` wrote."""
+        try:
+            with isolated(), safe_open(path, "pt") as file:
+                metadata = file.metadata()
+                if metadata["format"] != _FORMAT_VERSION:
+                    raise ValueError("it was written by a newer release")
+                opinion, tuned = (
+                    UTransformer(**json.loads(metadata[name])) for name in ("opinion", "tuned")
+                )
+                start = Networks(opinion, Refiner(**json.loads(metadata["refiner"])))
+                fitted = cls(NoiseModel.from_json(metadata["noise"]), start, tuned)
+                fitted._modules().load_state_dict(
+                    {name: file.get_tensor(name) for name in file.keys()}
+                )
+        except Exception as error:
+            raise WeightsError(
+                f"Cannot read a refiner from {path} ({error}); FittedRefiner.save writes one."
+            ) from error
+        return fitted

@@ -1,0 +1,78 @@
+"""An image under fine-tuning, divided into cells to train on and cells to judge the result on."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from boostdenoise.noise.model import NoiseModel
+
+CELL = 32
+MARGIN = 8
+CROP = CELL + 2 * MARGIN
+_HELD_OUT_SHARE = 1 / 6
+_MOST_HELD_OUT = 64
+
+
+class Subject:
+    """A ``(1, C, H, W)`` noisy image, its best estimate so far, and its noise.
+
+    The estimate has absorbed some of the noise, so a network trained on it seems to predict the
+    noisy image better than it does. Only on cells that training never scored is that bias absent.
+
+    `plain` is the untuned network's output: where the estimate departs from it, there is most to
+    learn, and crops are drawn there more often.
+    """
+
+    def __init__(
+        self, noisy: Tensor, estimate: Tensor, plain: Tensor, noise: NoiseModel, seed: int
+    ) -> None:
+        self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
+        departure = sum(
+            F.avg_pool2d((e - p).square()[None], CELL)
+            for e, p in zip(self.estimate[0], self.plain[0], strict=True)
+        )
+        promise = departure[0].cpu().double().numpy() + 1e-30
+        self._columns = promise.shape[1]
+        # One cell from each run of similar promise, so that a few cells represent the image.
+        count = min(round(promise.size * _HELD_OUT_SHARE), _MOST_HELD_OUT)
+        rng = np.random.default_rng(seed)
+        runs = np.array_split(np.argsort(promise, axis=None), count) if count else []
+        self._held_out = [int(rng.choice(run)) for run in runs]
+        self._trained = torch.ones_like(self.estimate[:, :1], dtype=torch.bool)
+        for top, left in map(self._corner, self._held_out):
+            self._trained[..., top : top + CELL, left : left + CELL] = False
+        promise.flat[self._held_out] = 0
+        self._cumulative = promise.cumsum() / promise.sum()
+
+    @staticmethod
+    def fits(image: Tensor) -> bool:
+        """Whether the image has cells enough both to train on and to hold out."""
+        height, width = image.shape[-2:]
+        return min(height, width) >= CROP and (height // CELL) * (width // CELL) >= 4
+
+    def _corner(self, cell: int) -> tuple[int, int]:
+        return cell // self._columns * CELL, cell % self._columns * CELL
+
+    def _crops(self, corners: np.ndarray, *images: Tensor) -> list[Tensor]:
+        corners = corners.clip(0, np.array(self.estimate.shape[-2:]) - CROP)
+        return [torch.cat([i[..., y : y + CROP, x : x + CROP] for y, x in corners]) for i in images]
+
+    def training_crops(self, count: int, rng: np.random.Generator) -> list[Tensor]:
+        """Crops of the estimate, and which of their pixels the loss may count."""
+        corners = np.array(
+            [self._corner(c) for c in self._cumulative.searchsorted(rng.random(count))]
+        )
+        return self._crops(
+            corners - MARGIN + rng.integers(-CELL // 2, CELL // 2 + 1, corners.shape),
+            self.estimate,
+            self._trained,
+        )
+
+    def held_out_crops(self) -> list[Tensor]:
+        """Crops of the noisy image and the estimate around the held-out cells, and those cells' pixels."""
+        corners = np.array([self._corner(cell) for cell in self._held_out])
+        noisy, estimate, trained = self._crops(
+            corners - MARGIN, self.noisy, self.estimate, self._trained
+        )
+        return [noisy, estimate, ~trained]
