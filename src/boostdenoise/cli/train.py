@@ -1,0 +1,76 @@
+"""Train the U-Transformer, or the refiner's starting weights. Run it again to resume."""
+
+import argparse
+from pathlib import Path
+
+from boostdenoise.cli.common import add_device, load_named, positive
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("images", type=Path, help="a folder of clean images, or one with noisy/ and clean/ pairs")
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        help="a folder for the weights and the checkpoint",
+    )
+    add(
+        "--network",
+        choices=("utransformer", "refiner"),
+        default="utransformer",
+        help="default: utransformer",
+    )
+    add(
+        "--start",
+        metavar="WEIGHTS",
+        help="'bundled', or a folder of weights (default: from scratch)",
+    )
+    add("--steps", type=positive, default=27_000, help="default: 27000")
+    add("--batch", type=positive, default=16, help="crops for each process (default: 16)")
+    add("--crop", type=positive, default=64, help="their side in pixels (default: 64)")
+    add("--learning-rate", type=float, help="default: 1e-3 from scratch, 2e-4 with --start")
+    add("--checkpoint-every", type=positive, default=500, metavar="STEPS", help="default: 500")
+    add("--seed", type=int, default=0, help="default: 0")
+    add_device(parser)
+    refiner = parser.add_argument_group("refiner only").add_argument
+    refiner(
+        "--first-stage",
+        action="append",
+        default=[],
+        metavar="NAME[=WEIGHTS]",
+        help="an adapter to learn to refine; repeatable",
+    )
+    refiner(
+        "--examples",
+        type=positive,
+        default=1000,
+        help="images to keep evidence of, at 3 MB each (default: 1000)",
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    from boostdenoise.devices import choose_device
+    from boostdenoise.training.loop import Schedule
+    from boostdenoise.training.recipes import train_refiner, train_utransformer
+
+    rate = options.learning_rate or (2e-4 if options.start else 1e-3)
+    schedule = Schedule(options.steps, options.batch, rate, options.seed, options.checkpoint_every)
+    common = (
+        options.images,
+        options.output,
+        schedule,
+        options.crop,
+        options.start,
+        choose_device(options.device),
+    )
+    if options.network == "refiner":
+        train_refiner(
+            *common,
+            [load_named(name, options.device) for name in options.first_stage],
+            options.examples,
+        )
+    else:
+        train_utransformer(*common)
+    return 0

@@ -1,0 +1,1 @@
+"""Metrics, benchmarks, tables and pictures."""

@@ -1,0 +1,40 @@
+"""The U-Transformer's training objective."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from boostdenoise.images.colour import pad_channels, to_opponent
+from boostdenoise.networks.cues import NoiseCues, read_cues
+from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.training.samples import Example
+
+
+def relative_error(estimate: Tensor, clean: Tensor, level: Tensor, channels: Tensor) -> Tensor:
+    """Root-mean-square error of each example in units of its noise.
+
+    Squares keep mean brightness where noise is skewed, which L1 would not. The root, and the units,
+    stop any one noise level from dominating. Only the first `channels` of each example count.
+    """
+    used = torch.arange(3, device=channels.device) < channels[:, None]
+    error = ((estimate - clean).square().mean((2, 3)) * used).sum(1) / channels
+    return (error / level.square().mean((1, 2, 3)) + 0.004).sqrt()
+
+
+class FirstStageObjective(nn.Module):
+    """The loss of a U-Transformer on a batch that may mix grey and colour."""
+
+    def __init__(self, network: UTransformer) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, examples: Sequence[Example]) -> Tensor:
+        device = self.network.head.weight.device
+        pairs = [pad_channels(to_opponent(torch.stack([e.clean, e.noisy]))) for e in examples]
+        each = [read_cues(example.noisy[None], example.noise) for example in examples]
+        clean, noisy = torch.stack(pairs, dim=1).to(device)
+        cues = NoiseCues(*(torch.cat(parts).to(device) for parts in zip(*each, strict=True)))
+        channels = torch.tensor([len(example.clean) for example in examples], device=device)
+        denoised, _ = self.network.denoise_opponent(noisy, cues)
+        return relative_error(denoised, clean, cues.level, channels).mean()

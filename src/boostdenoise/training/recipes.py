@@ -1,0 +1,109 @@
+"""Training either network from a folder of images to a folder of weights."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from boostdenoise.devices import isolated
+from boostdenoise.errors import InputError
+from boostdenoise.networks.refiner import Refiner
+from boostdenoise.networks.saving import BUNDLED, WEIGHTS_FILE, Network, bundled, load_folder
+from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.training.data import load_data
+from boostdenoise.training.first_stage import FirstStageObjective
+from boostdenoise.training.loop import CHECKPOINT, Schedule, fit, process_group, process_rank
+from boostdenoise.training.second_stage import SIDE, SecondStageObjective, draw_cases, prepare_cases
+
+_log = logging.getLogger(__name__)
+
+
+def _starting_network(kind: type[Network], start: str | None, output: Path, seed: int) -> Network:
+    if (output / WEIGHTS_FILE).exists() and not (output / CHECKPOINT).exists():
+        raise InputError(
+            f"{output} holds weights but no run to resume. Choose another output folder."
+        )
+    with isolated(seed):
+        if start is None:
+            return kind()
+        folder = BUNDLED / kind.__name__.lower() if start == "bundled" else Path(start)
+        return load_folder(kind, folder, torch.device("cpu")).requires_grad_().train()
+
+
+def _check_crop(crop: int, largest: float = float("inf")) -> None:
+    if crop % 8 or not 16 <= crop <= largest:
+        raise InputError(f"The crop must be a multiple of 8, from 16 to {largest}, not {crop}.")
+
+
+def train_utransformer(
+    images: Path,
+    output: Path,
+    schedule: Schedule,
+    crop: int,
+    start: str | None,
+    device: torch.device,
+) -> None:
+    """Train from scratch, or from the weights `start` (a folder, or "bundled"), or resume `output`."""
+    _check_crop(crop)
+    network, data = _starting_network(UTransformer, start, output, schedule.seed), load_data(images)
+
+    @torch.no_grad()
+    def save(step: int) -> None:
+        network.save_pretrained(output)
+        if data.validation:
+            errors = (
+                (network(e.noisy[None].to(device), e.noise).cpu() - e.clean).square().mean()
+                for e in data.validation
+            )
+            _log.info(
+                "step %d: %.3f dB on validation images",
+                step,
+                fmean(-10 * float(e.log10()) for e in errors),
+            )
+
+    with process_group(device) as device:
+        objective = FirstStageObjective(network)
+        fit(
+            objective,
+            lambda size, rng: [data.draw(crop, rng) for _ in range(size)],
+            schedule,
+            output,
+            device,
+            save,
+        )
+
+
+def train_refiner(
+    images: Path,
+    output: Path,
+    schedule: Schedule,
+    crop: int,
+    start: str | None,
+    device: torch.device,
+    first_stages: Sequence[Preprocessor],
+    examples: int,
+) -> None:
+    """Train the block against the bundled U-Transformer, on `examples` images for each process."""
+    _check_crop(crop, SIDE)
+    network, data = _starting_network(Refiner, start, output, schedule.seed), load_data(images)
+    with process_group(device) as device:
+        seed = [schedule.seed, process_rank()]
+        cases = prepare_cases(
+            data.draw, bundled(UTransformer, device), first_stages, examples, seed
+        )
+
+        def save(step: int) -> None:
+            network.save_pretrained(output)
+
+        objective = SecondStageObjective(network)
+        fit(
+            objective,
+            lambda size, rng: draw_cases(cases, crop, size, rng),
+            schedule,
+            output,
+            device,
+            save,
+        )
