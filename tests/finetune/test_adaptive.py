@@ -1,0 +1,67 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+import boostdenoise as bd
+from boostdenoise.finetune.guard import judge
+from boostdenoise.finetune.nonlocal_ridge import nonlocal_estimate
+from boostdenoise.finetune.subject import Subject
+from boostdenoise.finetune.tuning import Tuner
+from boostdenoise.images.filters import box_blur
+from support import SIGMA, photograph, psnr, with_noise
+
+NOISE = bd.NoiseModel.white(SIGMA)
+NETWORK = bd.adapters.load("utransformer", device="cpu")
+WALLPAPER = np.tile(photograph(64)[30:49, 30:49], (10, 10))
+
+
+def tensor(image):
+    return torch.tensor(image)[None, None]
+
+
+def test_similar_patches_improve_on_their_pilot():
+    noisy = tensor(with_noise(WALLPAPER))
+    pilot = NETWORK(noisy, NOISE)
+    estimate = nonlocal_estimate(noisy, pilot, torch.full_like(noisy, SIGMA), NOISE)
+    assert psnr(WALLPAPER, estimate[0, 0]) > psnr(WALLPAPER, pilot[0, 0]) + 0.5
+
+
+def test_fine_tuning_pays_where_structure_repeats():
+    noisy = with_noise(WALLPAPER)
+    tuned, report = bd.boost(noisy, sigma=SIGMA, full_output=True)
+    untuned = bd.boost(noisy, refiner=bd.fit(noisy, sigma=SIGMA, effort="fast"))
+    assert report.accepted > 0.3
+    assert psnr(WALLPAPER, tuned) > psnr(WALLPAPER, untuned) + 0.2
+
+
+@pytest.mark.parametrize("told", [0.8, 1, 1.2])
+@pytest.mark.parametrize("fault", [0.7, 1.3])
+def test_the_guard_lets_no_harm_through(fault, told):
+    clean, noise = photograph(256), NOISE.amplified(told)
+    noisy = tensor(with_noise(clean))
+    estimate, plain = NETWORK(noisy, NOISE), NETWORK(noisy, noise)
+    broken = copy.deepcopy(NETWORK)
+    broken.head.weight *= fault
+    verdict = judge(NETWORK, broken, Subject(noisy, estimate, plain, noise, 0), 0)
+    guarded = estimate + verdict.correction(noisy, plain, broken(noisy, noise), noise)
+    assert psnr(clean, broken(noisy, noise)[0, 0]) < psnr(clean, estimate[0, 0]) - 0.5
+    assert psnr(clean, guarded[0, 0]) > psnr(clean, estimate[0, 0]) - 0.05
+
+
+def test_training_never_scores_the_held_out_cells():
+    index = torch.arange(200 * 150.0).view(1, 1, 200, 150)
+    subject = Subject(index, index, box_blur(index, 3), NOISE, 0)
+    _, held, is_held = subject.held_out_crops()
+    trained, counted = subject.training_crops(300, np.random.default_rng(0))
+    assert is_held.any()
+    assert not torch.isin(trained[counted], held[is_held]).any()
+
+
+def test_tuning_leaves_the_starting_network_alone():
+    noisy, before = tensor(with_noise(photograph(64))), copy.deepcopy(NETWORK.state_dict())
+    tuner = Tuner(NETWORK, [Subject(noisy, box_blur(noisy, 1), noisy, NOISE, 0)], 0)
+    tuner.train(2)
+    assert all(torch.equal(value, before[name]) for name, value in NETWORK.state_dict().items())
+    assert not torch.equal(tuner.network.head.weight, NETWORK.head.weight)

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skimage import data
+
+import boostdenoise as bd
+from boostdenoise.noise.model import FREQUENCIES
+from boostdenoise.noise.synthesis import add_noise
+from support import SIGMA, as_bytes, photograph, with_noise
+
+
+def noisy_copy(clean, model):
+    image = torch.from_numpy(np.atleast_3d(clean)).permute(2, 0, 1)
+    return add_noise(image, model, torch.Generator().manual_seed(0))
+
+
+@settings(max_examples=10)
+@given(st.floats(0.03, 0.4), st.booleans())
+def test_white_noise_is_found_white(sigma, colour):
+    model = bd.estimate_noise(with_noise(photograph(256, colour), sigma))
+    assert model.spectrum is None
+    assert model.deviation() == pytest.approx(sigma, rel=0.06)
+
+
+@pytest.mark.parametrize("texture", [data.grass, data.gravel, data.brick])
+def test_heavy_texture_is_not_taken_for_noise(texture):
+    clean = texture() / 255
+    assert bd.estimate_noise(clean).deviation() < 4 / 255
+    assert bd.estimate_noise(with_noise(clean)).deviation() == pytest.approx(SIGMA, rel=0.1)
+
+
+def test_borders_and_saturation_are_left_out():
+    clean = photograph(256)
+    clean[:90] = 1.5
+    model = bd.estimate_noise(np.pad(as_bytes(with_noise(clean)), 100))
+    assert model.deviation() == pytest.approx(25, rel=0.06)
+    assert model.clip == pytest.approx((0, 255))
+
+
+@pytest.mark.parametrize("gain", [0.005, 0.05, 0.5])
+def test_variance_follows_brightness(gain):
+    truth = bd.NoiseModel.poisson_gaussian(gain, read_noise=0.01)
+    model = bd.estimate_noise(noisy_copy(photograph(320), truth))
+    levels = torch.tensor([[[0.2, 0.5, 0.8]]])
+    assert torch.allclose(model.variance_at(levels), truth.variance_at(levels), rtol=0.2)
+
+
+def test_the_spectrum_and_correlation_between_channels_are_found():
+    luminance = np.exp(-6 * np.array(FREQUENCIES) ** 2)
+    truth = replace(
+        bd.NoiseModel.white(0.06), spectrum=(luminance, 0.6 * luminance, 0.6 * luminance)
+    )
+    model = bd.estimate_noise(noisy_copy(photograph(320, colour=True), truth))
+    found, true = (
+        m.deviation() * m.amplitude_at(np.array(FREQUENCIES[1:5])) for m in (model, truth)
+    )
+    assert np.allclose(found, true, rtol=0.25)
+    assert model.effective_sigma() > 1.5 * model.deviation()
+
+
+@pytest.mark.parametrize("told", [0.8, 1.2])
+def test_a_level_that_the_image_refutes_is_replaced(told):
+    _, report = bd.boost(
+        with_noise(photograph(200)), sigma=told * SIGMA, effort="fast", full_output=True
+    )
+    assert report.noise.deviation() == pytest.approx(SIGMA, rel=0.05)
