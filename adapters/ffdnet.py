@@ -1,4 +1,5 @@
-"""FFDNet: Zhang et al., "Toward a Fast and Flexible Solution for CNN-Based Image Denoising" (2018)."""
+"""FFDNet: Zhang et al., "Toward a Fast and Flexible Solution for CNN-Based Image
+Denoising" (2018)."""
 
 import torch
 import torch.nn.functional as F

@@ -23,21 +23,21 @@ class Official(NamedTuple):
 
 
 def nearest_level(sigma: float) -> int:
-    """The closest in ratio of the three levels, out of 255, that networks are commonly trained for."""
+    """The closest of the three levels, out of 255, that networks are commonly trained for."""
     return min((15, 25, 50), key=lambda level: abs(math.log(max(255 * sigma, 1) / level)))
 
 
 def build_from(build: Build, weights: Weights, device: torch.device) -> Preprocessor:
     """Read a checkpoint and build its network, or say that it is another one's."""
-    with isolated():
+    with isolated(seed=0):
         state = read_state(weights)
         try:
             return build(state, device)
         except (AttributeError, IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
             name = build.__module__.rpartition(".")[2]
             raise WeightsError(
-                f"{weights} is of another architecture than the {name!r} adapter runs. Choose its own "
-                "adapter, or 'checkpoint', or build the network yourself and use adapters.wrap."
+                f"{weights} is of another architecture than the {name!r} adapter runs. Choose "
+                "its own adapter, or 'checkpoint', or build the network and use adapters.wrap."
             ) from error
 
 

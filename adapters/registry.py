@@ -29,11 +29,18 @@ REGISTRY = {
     "dncnn": Entry("DnCNN (Zhang et al. 2017)", "GitHub, cszn/KAIR", "MIT", _OFFICIAL),
     "ffdnet": Entry("FFDNet (Zhang et al. 2018)", "GitHub, cszn/KAIR", "MIT", _OFFICIAL),
     "ircnn": Entry("IRCNN (Zhang et al. 2017)", "GitHub, cszn/KAIR", "MIT", _RANDOM),
-    "drunet": Entry("DRUNet (Zhang et al. 2021)", "Hub, deepinv/drunet", "MIT", _RANDOM),
+    "drunet": Entry(
+        "DRUNet (Zhang et al. 2021)", "Hub, deepinv/drunet", "see that repository", _RANDOM
+    ),
     "swinir": Entry(
         "SwinIR (Liang et al. 2021)", "GitHub, JingyunLiang/SwinIR", "Apache-2.0", _RANDOM
     ),
-    "restormer": Entry("Restormer (Zamir et al. 2022)", "Hub, deepinv/Restormer", "MIT", _RANDOM),
+    "restormer": Entry(
+        "Restormer (Zamir et al. 2022)",
+        "Hub, deepinv/Restormer",
+        "check swz30/Restormer: published as non-commercial",
+        _RANDOM,
+    ),
     "bm3d": Entry(
         "BM3D (Dabov et al. 2007)", "the `bm3d` package", "non-commercial", "the package"
     ),

@@ -253,6 +253,6 @@ boostdenoise.cli.build_parser().format_help()
 assert "torch" not in sys.modules
 import numpy
 boostdenoise.boost(numpy.random.rand(64, 64))
-assert not {"torchvision", "timm", "spandrel"} & set(sys.modules)
+assert not {"torchvision", "timm", "spandrel", "torch._dynamo"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -71,12 +71,13 @@ def denoise_files(
     if "dtype" in options:
         raise InputError("Files keep their dtype. For floats, read the image and call boost.")
     pairs = _pair_up([inputs] if isinstance(inputs, str | os.PathLike) else list(inputs), output)
-    model, weights = model or (weights and "utransformer") or None, weights and str(weights)
+    weights_name = None if weights is None else str(weights)
+    model = model or ("utransformer" if weights_name else None)
     if preprocessed and (len(pairs) > 1 or model):
         raise InputError("A preprocessed file goes with one input, and with no model or weights.")
     if model:  # Bad weights are one error, not one for each file.
         load_first_stage.cache_clear()
-        load_first_stage(model, weights, device=options.get("device"))
+        load_first_stage(model, weights_name, device=options.get("device"))
     options["progress"] = progress if len(pairs) == 1 and not executor else False
     jobs = [
         Job(
@@ -85,7 +86,7 @@ def denoise_files(
             target.with_name(f"{target.name}.preview.png") if preview else None,
             Path(preprocessed) if preprocessed else None,
             model,
-            weights,
+            weights_name,
             options,
         )
         for source, target in pairs
@@ -109,7 +110,7 @@ def denoise_files(
 
 
 def process_pool(workers: int) -> ProcessPoolExecutor:
-    """Processes that share this machine's cores. They are spawned: torch does not survive a fork."""
+    """Processes that share this machine's cores; spawned, as torch does not survive a fork."""
     threads = max(torch.get_num_threads() // workers, 1)
     return ProcessPoolExecutor(
         workers, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,)
@@ -147,12 +148,13 @@ def _check_targets(jobs: Sequence[Job]) -> None:
         for target in filter(None, (job.target, job.preview)):
             if target.resolve() in inputs:
                 raise InputError(
-                    f"{target} is an input, and originals are never replaced. Choose another output."
+                    f"{target} is an input, and those are never replaced. Choose another output."
                 )
             # Many file systems ignore case.
             if (other := claimed.setdefault(str(target).casefold(), job.source)) != job.source:
                 raise InputError(
-                    f"{other} and {job.source} would both be written to {target}. Run them separately."
+                    f"{other} and {job.source} would both be written to {target}. "
+                    "Run them separately."
                 )
 
 

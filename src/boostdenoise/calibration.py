@@ -25,7 +25,7 @@ def _sample_frames(batch: Batch) -> list[FrameIndex]:
     """Frames spread evenly through the batch, as many as more would not improve on."""
     if len(batch.channel_groups) > 1:
         raise InputError(
-            f"The image's {batch.planes.shape[1]} channels are not RGB, so each has noise of its own. "
+            f"The image's {batch.planes.shape[1]} channels are not RGB, so each has its own noise. "
             "Pass one channel at a time, or channel_axis=None if they are planes of one stack."
         )
     frames = list(batch.frames())
@@ -71,7 +71,7 @@ def fit(
     device: str | torch.device | None = None,
     progress: bool | None = None,
 ) -> FittedRefiner:
-    """Estimate the noise and fine-tune once, for a batch, a stack or later images of one instrument.
+    """Estimate the noise and fine-tune once, for a stack or later images of one instrument.
 
     The guard still weighs the fine-tuning anew on each image that it is applied to.
 
@@ -89,7 +89,7 @@ def fit(
     (3, 64, 96)
     """
     settings = effort_named(effort)
-    with isolated(seed), progress_bar(progress, "fitting") as advance:
+    with isolated(), progress_bar(progress, "fitting") as advance:
         where, batch = choose_device(device), Batch.of(noisy, channel_axis)
         networks, indices = Networks.bundled(where), _sample_frames(batch)
         shared = estimate_noise(noisy, channel_axis=channel_axis) if sigma is None else sigma
@@ -104,8 +104,8 @@ def fit(
             else:
                 first = frames.preprocessed(index, frame.scale)
             subject = weigh(
-                frame.noisy,
-                first,
+                frame.calm,
+                frame.at_spikes(frame.calm, first),
                 frame.noise,
                 networks,
                 settings,

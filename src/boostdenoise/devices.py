@@ -36,17 +36,19 @@ def full_precision(device: torch.device) -> torch.autocast:
 
 
 @contextmanager
-def isolated(seed: int = 0) -> Iterator[None]:
+def isolated(seed: int | None = None) -> Iterator[None]:
     """Run as if the caller had set nothing, and leave the caller's state as it was.
 
-    Inside, inference mode, gradients and autocast are off, and the CPU's random stream is private.
+    Inside, inference mode, gradients and autocast are off. With `seed`, torch's global random
+    stream is a private one, as building a network needs.
     """
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
-        stack.enter_context(torch.random.fork_rng(devices=[]))
         for kind in ("cpu", "cuda", "mps"):
             if torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))
-        torch.default_generator.manual_seed(seed)
+        if seed is not None:
+            stack.enter_context(torch.random.fork_rng(devices=[]))
+            torch.default_generator.manual_seed(seed)
         yield

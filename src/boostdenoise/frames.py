@@ -14,6 +14,7 @@ from boostdenoise.images.tiles import TILE, map_tiles
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.checking import check_plausible, noise_for
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.spikes import without_spikes
 from boostdenoise.preprocessor import Preprocessor, Sigma, call_frozen, check_output, per_image
 from boostdenoise.progress import Advance
 
@@ -24,9 +25,19 @@ _FOREIGN_TILE = 576  # Published networks take up to several kilobytes for each 
 
 @dataclass(frozen=True)
 class Frame:
-    """One ``(1, C, H, W)`` image. `sigma` is the single level for a first stage that takes one."""
+    """One ``(1, C, H, W)`` image.
+
+    Attributes
+    ----------
+    calm
+        The image without its spikes, which is what our own networks see. Whether a spike is a
+        fault or a star is left to the first stage.
+    sigma
+        The single level for a first stage that takes one.
+    """
 
     noisy: Tensor
+    calm: Tensor
     scale: Scale
     noise: NoiseModel
     sigma: float
@@ -45,7 +56,16 @@ class Frame:
                 )
             return total / views
 
-        return map_tiles(denoise, self.noisy, tile=tile, advance=advance)
+        result = map_tiles(
+            denoise, self.calm if is_ours else self.noisy, tile=tile, advance=advance
+        )
+        return self.at_spikes(self.noisy, result) if is_ours else result
+
+    def at_spikes(self, source: Tensor, elsewhere: Tensor) -> Tensor:
+        """One image's values at the spikes, and another's in the rest."""
+        if self.calm is self.noisy:
+            return elsewhere
+        return torch.where(self.calm == self.noisy, elsewhere, source)
 
 
 class Frames:
@@ -81,7 +101,8 @@ class Frames:
         noisy = scale.to_unit(pixels)
         noise = noise_for(noisy[0], given, scale)
         sigma = given / scale.span if isinstance(given, float) else noise.effective_sigma(noisy)
-        return Frame(noisy.to(self._device), scale, noise, sigma)
+        noisy = noisy.to(self._device)
+        return Frame(noisy, without_spikes(noisy, noise), scale, noise, sigma)
 
     def preprocessed(self, index: FrameIndex, scale: Scale) -> Tensor:
         return scale.within(self._reading).to_unit(self._preprocessed[index]).to(self._device)

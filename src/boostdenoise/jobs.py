@@ -48,17 +48,17 @@ class Job:
 
     def _denoise(self, layer: Layer, first: Layer | None) -> list[np.ndarray]:
         """Denoise a layer in place. Returns one plane at each stage, if a preview is wanted."""
-        options: dict[str, Any] = {"channel_axis": -1, "full_output": bool(self.preview)}
+        options = self.options | {"channel_axis": -1, "full_output": bool(self.preview)}
         if self.model:
             options["preprocessor"] = load_first_stage(
                 self.model, self.weights, device=self.options.get("device")
             )
         if layer.ceiling and layer.ceiling < np.iinfo(layer.samples.dtype).max:
-            options["data_range"] = layer.ceiling
+            options["data_range"] = options.get("data_range") or layer.ceiling
         shown: list[np.ndarray] = []
         for group in layer.groups:
             noisy = layer.upright[..., group]
-            result = refine(noisy, first and first.upright[..., group], **options | self.options)
+            result = refine(noisy, first and first.upright[..., group], **options)
             refined, report = result if self.preview else (result, None)
             if report and not shown:
                 middle = tuple(size // 2 for size in noisy.shape[:-3])

@@ -110,7 +110,7 @@ def refine(
         )
     if preprocessor is not None:
         check_protocol(preprocessor)
-    with isolated(seed), progress_bar(progress) as advance:
+    with isolated(), progress_bar(progress) as advance:
         where, batch = choose_device(device), Batch.of(noisy, channel_axis)
         stage = _SecondStage.of(method, effort, refiner, seed, where)
         shared = refiner.noise if refiner and sigma is None else sigma
@@ -219,15 +219,24 @@ class _SecondStage:
         self, frame: Frame, first: Tensor, preprocessor: Preprocessor | None, advance: Advance
     ) -> Outcome:
         if self.paper:
-            return Outcome(
-                self.paper.run(frame.noisy, first, frame.sigma, advance), 1.0, self.paper.steps
-            )
+            with isolated(self.seed):
+                fitted = self.paper.run(frame.noisy, first, frame.sigma, advance)
+            return Outcome(fitted, 1.0, self.paper.steps)
         if preprocessor is not None and self.effort.first_stage_views > 1:
             first = frame.preprocess(
                 preprocessor, part(advance, 0.3), self.effort.first_stage_views
             )
             advance = part(advance, 0.7)
         tuned = self.fitted.tuned if self.fitted else None
-        return refine_adaptively(
-            frame.noisy, first, frame.noise, self.networks, self.effort, self.seed, advance, tuned
+        calm_first = frame.at_spikes(frame.calm, first)
+        outcome = refine_adaptively(
+            frame.calm,
+            calm_first,
+            frame.noise,
+            self.networks,
+            self.effort,
+            self.seed,
+            advance,
+            tuned,
         )
+        return outcome._replace(image=frame.at_spikes(first, outcome.image))

@@ -18,7 +18,7 @@ class Preprocessor(Protocol):
     """A first-stage denoiser. deepinv's denoisers are ones as they stand."""
 
     def __call__(self, noisy: Tensor, sigma: Any, /) -> Tensor:
-        """Denoise ``(N, C, H, W)`` in [0, 1]; `sigma` is on that scale, a float or one per image."""
+        """Denoise ``(N, C, H, W)`` in [0, 1]; `sigma`, on that scale, is one or one per image."""
 
 
 def per_image(sigma: Sigma, count: int) -> list[float]:
@@ -46,15 +46,15 @@ def check_protocol(preprocessor: Any) -> None:
         ).bind(0, 0)
     except TypeError as error:
         raise PreprocessorError(
-            f"A first stage is called as (noisy, sigma), which this {type(preprocessor).__name__} does "
-            "not take. Use adapters.load(name), or adapters.wrap(your_denoiser)."
+            f"A first stage is called as (noisy, sigma), which this {type(preprocessor).__name__} "
+            "does not take. Use adapters.load(name), or adapters.wrap(your_denoiser)."
         ) from error
     except ValueError:  # Compiled callables have no signature to check.
         pass
 
 
 def call_frozen(denoiser: Callable[..., Any], image: Tensor, *arguments: Any) -> Tensor:
-    """Call a denoiser for inference on a copy of `image`, and leave a module's modes as they were."""
+    """Call a denoiser for inference on a copy of `image`, leaving a module's modes alone."""
     modules, given = [], image
     if isinstance(denoiser, nn.Module):
         modules = [(module, module.training) for module in denoiser.modules()]

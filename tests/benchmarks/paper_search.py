@@ -25,7 +25,7 @@ def gains(method, cases):
     return np.mean(rows, axis=0)[[step - 1 for step in STEPS]]
 
 
-with isolated():
+with isolated(seed=0):
     dncnn = adapters.load("dncnn", SHARED / "weights/dncnn_gray_blind.pth", device="cpu")
     cases = []
     for path in sorted((SHARED / "data/bsd400").iterdir())[::25][1::4]:

@@ -1,4 +1,4 @@
-"""Real photographs and microscope images with no sigma given. Arguments, if any, choose the sets."""
+"""Real photographs and microscope images with no sigma. Arguments, if any, choose the sets."""
 
 import sys
 

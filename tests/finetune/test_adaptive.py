@@ -14,7 +14,7 @@ from support import SIGMA, photograph, psnr, with_noise
 
 NOISE = bd.NoiseModel.white(SIGMA)
 NETWORK = bd.adapters.load("utransformer", device="cpu")
-WALLPAPER = np.tile(photograph(64)[30:49, 30:49], (10, 10))
+WALLPAPER = np.tile(photograph(64)[30:41, 30:41], (17, 17))
 
 
 def tensor(image):

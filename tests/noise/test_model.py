@@ -45,7 +45,8 @@ def test_models_survive_saving_and_print(tmp_path_factory, model):
 
 
 def test_format_one_still_opens():
-    text = '{"format": 1, "brightness": [100], "variance": [[9]], "spectrum": null, "gain": 2, "clip": [null, 4095]}'
+    text = """{"format": 1, "brightness": [100], "variance": [[9]], "spectrum": null,
+               "gain": 2, "clip": [null, 4095]}"""
     assert NoiseModel.from_json(text) == NoiseModel.poisson_gaussian(
         2, 100, 3, (-float("inf"), 4095)
     )

@@ -39,7 +39,7 @@ class DeepImagePrior:
         self.most_steps = most_steps
 
     def __call__(self, noisy: Tensor, sigma: Sigma) -> Tensor:
-        with isolated(), torch.enable_grad():
+        with isolated(seed=0), torch.enable_grad():
             levels = zip(noisy.split(1), per_image(sigma, len(noisy)), strict=True)
             return torch.cat([self._fit(image.clone(), level) for image, level in levels])
 

@@ -1,11 +1,11 @@
-"""The default method: weigh the evidence, fine-tune on the image, and accept what the guard allows."""
+"""The default method: weigh the evidence, fine-tune, and accept what the guard allows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
-import torch
+import numpy as np
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
@@ -13,7 +13,6 @@ from boostdenoise.finetune.evidence import Networks
 from boostdenoise.finetune.guard import Verdict, judge
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.finetune.tuning import Tuner
-from boostdenoise.images.filters import box_blur
 from boostdenoise.images.tiles import map_tiles
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
@@ -65,19 +64,6 @@ class Outcome(NamedTuple):
     steps: int = 0
 
 
-def _without_spikes(noisy: Tensor, first: Tensor, noise: NoiseModel) -> Tensor:
-    """Take the first stage's word on lone pixels that it moved further than noise could.
-
-    Those are hot or dead pixels, which our own network would keep as detail.
-    """
-    moved = (noisy - first).abs()
-    neighbours = (9 * box_blur(moved, 1) - moved) / 8
-    is_spike = moved > torch.maximum(
-        6 * noise.variance_at(first).sqrt() + 4 * noise.gain, 5 * neighbours
-    )
-    return torch.where(is_spike, first, noisy)
-
-
 def weigh(
     noisy: Tensor,
     first: Tensor,
@@ -87,21 +73,15 @@ def weigh(
     seed: int,
     advance: Advance,
 ) -> Subject | Tensor:
-    """Steps one and two: an image ready for fine-tuning or, if it is not fit for that, the result."""
+    """Steps one and two: an image ready for fine-tuning or, if unfit for that, the result."""
     if noise.deviation(noisy) < _NEGLIGIBLE_NOISE:
         return first  # All the evidence is measured against the noise.
-
-    def weigh_tile(noisy: Tensor, first: Tensor) -> Tensor:
-        return networks.weigh(
-            _without_spikes(noisy, first, noise), first, noise, effort.views, effort.search
-        )
-
+    weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, search=effort.search)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
-    if not Subject.fits(noisy):
-        return estimate
-    return Subject(
-        map_tiles(partial(_without_spikes, noise=noise), noisy, first), estimate, plain, noise, seed
-    )
+    if not noise.is_uniform and np.isinf(noise.clip).all():
+        # Photon noise is skewed, which can tilt a network; unclipped, its mean is still zero.
+        estimate += noisy.mean((2, 3), keepdim=True) - estimate.mean((2, 3), keepdim=True)
+    return Subject(noisy, estimate, plain, noise, seed) if Subject.fits(noisy) else estimate
 
 
 def fine_tune(

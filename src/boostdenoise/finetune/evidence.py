@@ -9,7 +9,7 @@ from torch import Tensor
 from boostdenoise.devices import fast_precision
 from boostdenoise.finetune.nonlocal_ridge import nonlocal_estimate
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent
-from boostdenoise.images.filters import orient, pad_to_multiple, unorient
+from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
 from boostdenoise.networks.cues import read_cues
 from boostdenoise.networks.refiner import Evidence, Refiner, summarise
 from boostdenoise.networks.saving import bundled
@@ -34,7 +34,7 @@ class Networks:
     def weigh(
         self, noisy: Tensor, first: Tensor, noise: NoiseModel, views: int, search: bool
     ) -> Tensor:
-        """The block's estimate of a ``(1, C, H, W)`` image and the network's plain one, as a batch."""
+        """The block's estimate of one image and the network's plain one, as a batch of two."""
         evidence = gather(self.opinion, noisy, noise, views, search)
         first = to_network(first, self.opinion)
         summary = summarise(evidence, first)
@@ -70,4 +70,7 @@ def gather(
         non_local = pad_channels(
             nonlocal_estimate(opponent[:, :channels], second[:, :channels], level, noise)
         )
-    return Evidence(opponent, second, single, non_local, features, cues.level)
+    smooth = F.interpolate(
+        box_blur(box_blur(F.avg_pool2d(second, 4), 2), 2), scale_factor=4, mode="bilinear"
+    )
+    return Evidence(opponent, second, single, non_local, smooth, features, cues.level)

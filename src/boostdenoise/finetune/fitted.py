@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 from boostdenoise.devices import isolated
@@ -69,7 +69,7 @@ class FittedRefiner:
     def load(cls, path: str | PathLike[str]) -> FittedRefiner:
         """Read a file that `save` wrote."""
         try:
-            with isolated(), safe_open(path, "pt") as file:
+            with isolated(seed=0), safe_open(path, "pt") as file:
                 metadata = file.metadata()
                 if metadata["format"] != _FORMAT_VERSION:
                     raise ValueError("it was written by a newer release")
@@ -78,9 +78,7 @@ class FittedRefiner:
                 )
                 start = Networks(opinion, Refiner(**json.loads(metadata["refiner"])))
                 fitted = cls(NoiseModel.from_json(metadata["noise"]), start, tuned)
-                fitted._modules().load_state_dict(
-                    {name: file.get_tensor(name) for name in file.keys()}
-                )
+                fitted._modules().load_state_dict(load_file(path))
         except Exception as error:
             raise WeightsError(
                 f"Cannot read a refiner from {path} ({error}); FittedRefiner.save writes one."

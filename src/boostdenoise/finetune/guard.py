@@ -1,6 +1,6 @@
 """Step four: how much of the correction that fine-tuning proposes will lower the true error.
 
-With noisy image y, estimate x and correction d(y), Stein's lemma gives the best step along d without
+With noisy image y, estimate x and correction d(y), Stein's lemma gives the best step on d without
 the clean image: (<d, y - x> - div d) / |d|^2, where the divergence is weighted by the noise's
 covariance. That form fails when the noise level is off. So a multiple of the removed noise r(y) is
 first added to d to cancel its divergence, and the level drops out.

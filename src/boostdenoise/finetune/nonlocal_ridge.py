@@ -61,7 +61,7 @@ def _similar_patches(guide: Tensor) -> Tensor:
     (reference_rows, window_rows), (reference_columns, window_columns) = (
         _cells(positions, guide.device) for positions in patches.shape[:2]
     )
-    columns, span = window_columns.shape
+    columns = len(window_columns)
     groups = []
     for references, rows in zip(reference_rows, window_rows, strict=True):
         top = int(rows[0])

@@ -28,10 +28,7 @@ class Subject:
         self, noisy: Tensor, estimate: Tensor, plain: Tensor, noise: NoiseModel, seed: int
     ) -> None:
         self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
-        departure = sum(
-            F.avg_pool2d((e - p).square()[None], CELL)
-            for e, p in zip(self.estimate[0], self.plain[0], strict=True)
-        )
+        departure = F.avg_pool2d((estimate - plain).square_(), CELL).sum(1)
         promise = departure[0].cpu().double().numpy() + 1e-30
         self._columns = promise.shape[1]
         # One cell from each run of similar promise, so that a few cells represent the image.
@@ -70,7 +67,7 @@ class Subject:
         )
 
     def held_out_crops(self) -> list[Tensor]:
-        """Crops of the noisy image and the estimate around the held-out cells, and those cells' pixels."""
+        """Crops of the noisy image and the estimate around the held-out cells, and their mask."""
         corners = np.array([self._corner(cell) for cell in self._held_out])
         noisy, estimate, trained = self._crops(
             corners - MARGIN, self.noisy, self.estimate, self._trained

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.optim.adam import adam
 
 from boostdenoise.devices import fast_precision
 from boostdenoise.finetune.subject import Subject
@@ -14,6 +16,32 @@ from boostdenoise.progress import Advance, unwatched
 
 _BATCH = 8
 _LEARNING_RATE = 4e-4
+
+
+class _Adam:
+    """torch's functional Adam. Its class would first import the compiler, which takes seconds."""
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        self._parameters = parameters
+        self._means, self._squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
+        self._steps = [torch.zeros(()) for _ in parameters]
+
+    def descend(self, loss: Tensor, rate: float) -> None:
+        gradients = list(torch.autograd.grad(loss, self._parameters))
+        state = (self._means, self._squares, [], self._steps)
+        adam(
+            self._parameters,
+            gradients,
+            *state,
+            foreach=True,
+            amsgrad=False,
+            beta1=0.8,
+            beta2=0.95,
+            lr=rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
 
 
 class Tuner:
@@ -31,25 +59,18 @@ class Tuner:
             np.random.default_rng(seed),
             torch.Generator().manual_seed(seed),
         )
-        self._optimiser = torch.optim.Adam(
-            self.network.last_block_onwards().requires_grad_().parameters(),
-            betas=(0.8, 0.95),
-            fused=True,
-        )
+        self._adam = _Adam(list(self.network.last_block_onwards().requires_grad_().parameters()))
 
     def train(self, steps: int, advance: Advance = unwatched) -> None:
         """Take `steps` more steps, ending at a learning rate of zero."""
         for step in range(steps):
             share = min((step + 1) / 2, 1, 1.5 * (1 - step / steps))
-            self._optimiser.param_groups[0]["lr"] = share * _LEARNING_RATE
-            subject = self._subjects[self._rng.integers(len(self._subjects))]
+            subject = self._subjects[int(self._rng.integers(len(self._subjects)))]
             clean, counted = subject.training_crops(_BATCH, self._rng)
             noisy = add_noise(clean, subject.noise, self._generator)
             with torch.enable_grad(), fast_precision(clean.device):
                 error = ((self.network(noisy, subject.noise) - clean).square() * counted).mean()
                 loss = error / (noisy - clean).square().mean().clamp_min(1e-20)
-            loss.backward()
-            self._optimiser.step()
-            self._optimiser.zero_grad()
+            self._adam.descend(loss, share * _LEARNING_RATE)
             advance(1 / steps)
         self.steps += steps

@@ -71,7 +71,7 @@ def _resolve_axis(image: Any, shape: tuple[int, ...], channel_axis: ChannelAxis)
 
 @dataclass(frozen=True)
 class Batch:
-    """A user's image as ``(N, C, H, W)`` in its own dtype, with what it takes to restore its form."""
+    """A user's image as ``(N, C, H, W)`` in its own dtype, and how to restore its form."""
 
     planes: np.ndarray
     shape: tuple[int, ...]

@@ -80,7 +80,7 @@ class Picture:
 
 
 def check_size(pixels: int, shape: tuple[int, ...] = ()) -> None:
-    """Refuse a plane of so many `pixels`, or a stack of that `shape`, that it cannot be a real one."""
+    """Refuse a plane of `pixels`, or a stack of `shape`, too large to be a real one."""
     if pixels > MOST_PIXELS or prod(shape) > MOST_SAMPLES:
         raise ImageFileError(
             f"it is past the limit of {MOST_PIXELS:,} pixels in a plane and {MOST_SAMPLES:,} "

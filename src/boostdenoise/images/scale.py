@@ -30,7 +30,7 @@ class Scale:
 
     @classmethod
     def of(cls, planes: np.ndarray, data_range: DataRange = None) -> Scale:
-        """`data_range` if given; else 0-255 for uint8, 0-1 for floats near it, or a robust range."""
+        """`data_range`, or else 0-255 for uint8, 0-1 for floats near it, or a robust range."""
         if data_range is not None:
             low, high = data_range if isinstance(data_range, tuple | list) else (0, data_range)
             if not -math.inf < low < high < math.inf:
@@ -62,7 +62,7 @@ class Scale:
     def add_change(self, frame: np.ndarray, change: Tensor) -> None:
         """Add a change on the unit scale to a CHW array in place, rounding if it holds integers.
 
-        Adding the change, rather than converting a result, keeps untouched pixels exact in any dtype.
+        Adding the change, rather than converting a result, keeps untouched pixels exact.
         """
         for plane, unit in zip(frame, change[0].cpu().numpy(), strict=True):
             values = unit.astype(np.result_type(frame.dtype, np.float32)) * self.span + plane
@@ -76,7 +76,7 @@ class Scale:
 
 
 def preprocessed_scale(noisy: np.ndarray, preprocessed: np.ndarray, data_range: DataRange) -> Scale:
-    """What `preprocessed`'s 0 and 1 are in `noisy`'s units, which must be plain from their values."""
+    """What `preprocessed`'s 0 and 1 are in `noisy`'s units, as their values must make plain."""
     y, x = _sample(noisy), _sample(preprocessed)
     readings = [Scale(0, 1)]
     if noisy.dtype.kind in "ui" and preprocessed.dtype.kind == "f" and np.median(np.abs(x)) < 2:

@@ -11,7 +11,7 @@ from boostdenoise.progress import Advance, unwatched
 Window = tuple[slice, slice]
 
 TILE = 832
-# Also the grid that tiles start on, so that strides and attention windows fall as in the whole image.
+# Also the grid that tiles start on, so that attention windows fall as in the whole image.
 OVERLAP = 64
 
 

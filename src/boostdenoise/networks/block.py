@@ -12,7 +12,7 @@ def conv(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Conv2d
 
 
 class ChannelNorm(nn.Module):
-    """Bias-free layer norm: divides each pixel by the deviation of its channels, keeping the mean."""
+    """Bias-free layer norm: divides each pixel by its channels' deviation, keeping the mean."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

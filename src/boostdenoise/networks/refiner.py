@@ -12,8 +12,9 @@ from boostdenoise.images.filters import box_blur
 from boostdenoise.networks.block import TransformerBlock, conv
 from boostdenoise.networks.saving import SavedNetwork
 
-_OPINIONS = 4
-_PAIRS = [(i, j) for i in range(_OPINIONS) for j in range(i + 1)]
+_OPINIONS = 5
+# Each opinion with itself, with the noisy image and with the first stage.
+_PAIRS = [(i, j) for i in range(_OPINIONS) for j in range(i + 1) if j in (0, 1, i)]
 _SUMMARY = 3 * (len(_PAIRS) + 1)
 _FARTHEST = 12  # In deviations. An opinion further out than this is not one about noise.
 
@@ -29,6 +30,8 @@ class Evidence(NamedTuple):
         The bundled network's plain output, whose distance from `second` shows where it is unsure.
     non_local
         The estimate from similar patches, or `second` where there is none.
+    smooth
+        A wide blur of `second`, for flat areas larger than the network can see.
     features, level
         The bundled network's last features and the noise's deviation, at half resolution.
     """
@@ -37,15 +40,21 @@ class Evidence(NamedTuple):
     second: Tensor
     single: Tensor
     non_local: Tensor
+    smooth: Tensor
     features: Tensor
     level: Tensor
 
 
 def _departures(evidence: Evidence, first: Tensor) -> Tensor:
     """How far each opinion is from the second, in deviations: ``(N, opinion, 12, H/2, W/2)``."""
-    opinions = torch.stack([evidence.noisy, first, evidence.non_local, evidence.single], 1)
+    opinions = torch.stack(
+        [evidence.noisy, first, evidence.non_local, evidence.single, evidence.smooth], 1
+    )
     phases = F.pixel_unshuffle(opinions - evidence.second[:, None], 2)
-    return (phases / evidence.level[:, None]).clamp(-_FARTHEST, _FARTHEST)
+    departures = (phases / evidence.level[:, None]).clamp(-_FARTHEST, _FARTHEST)
+    # The blur is an opinion only where it is close; across an edge it is merely wrong.
+    departures[:, -1] /= 1 + 100 * departures[:, -1].square().mean(1, keepdim=True)
+    return departures
 
 
 def _products(departures: Tensor) -> Tensor:
@@ -72,8 +81,8 @@ def summarise(evidence: Evidence, first: Tensor) -> Tensor:
     This is what tells a first stage that is better than the second opinion from one that is worse.
     """
     products = _products(_departures(evidence, first))
-    smooth = F.avg_pool2d(evidence.second[:, :1], 2)
-    activity = box_blur((smooth - box_blur(smooth, 1)).abs() / evidence.level, 1)
+    luminance = F.avg_pool2d(evidence.second[:, :1], 2)
+    activity = box_blur((luminance - box_blur(luminance, 1)).abs() / evidence.level, 1)
     rows = []
     for part in (activity < 0.08, (activity >= 0.08) & (activity < 0.3), activity >= 0.3):
         share = part.float().mean((2, 3))
@@ -116,7 +125,7 @@ class Refiner(SavedNetwork):
             rearrange(outputs[:, 12:], "n (o p) h w -> n o 1 p h w", p=4) + trust[:, :, None, None]
         )
         # The noisy image is a far coarser opinion than the others, so its gate is finer.
-        gates = gates * gates.new_tensor([0.05] + [1] * (_OPINIONS - 1)).view(-1, 1, 1, 1, 1)
+        gates = gates * gates.new_tensor([0.05, 1, 1, 1, 1]).view(-1, 1, 1, 1, 1)
         change = (gates * departures.unflatten(2, (3, 4))).sum(1).flatten(1, 2) + 0.1 * outputs[
             :, :12
         ]

@@ -31,7 +31,8 @@ class SavedNetwork(nn.Module, PyTorchModelHubMixin):
 
     @classmethod
     def _from_pretrained(cls, *, model_id: str, **options: Any) -> Any:
-        return super()._from_pretrained(model_id=model_id, **options | {"strict": True})
+        options["strict"] = True
+        return super()._from_pretrained(model_id=model_id, **options)
 
 
 def freeze(network: nn.Module, device: torch.device) -> None:
@@ -43,7 +44,7 @@ def freeze(network: nn.Module, device: torch.device) -> None:
 def load_folder(kind: type[Network], folder: Path, device: torch.device) -> Network:
     """The frozen network that `save_pretrained` wrote to `folder`."""
     try:
-        with isolated():
+        with isolated(seed=0):
             network = kind(**json.loads((folder / "config.json").read_bytes()))
             network.load_state_dict(load_file(folder / WEIGHTS_FILE))
             freeze(network, device)
@@ -55,11 +56,12 @@ def load_folder(kind: type[Network], folder: Path, device: torch.device) -> Netw
     return network
 
 
+def bundled_folder(kind: type[SavedNetwork]) -> Path:
+    """Where the shipped weights of `kind` lie."""
+    return BUNDLED / kind.__name__.lower()
+
+
 @cache
-def _bundled(kind: type, device: torch.device) -> Any:
-    return load_folder(kind, BUNDLED / kind.__name__.lower(), device)
-
-
-def bundled(kind: type[Network], device: torch.device) -> Network:
-    """The shipped weights of `kind`. The instance is shared: copy it before changing it."""
-    return _bundled(kind, device)
+def bundled(kind: Any, device: torch.device) -> Any:
+    """The shipped network of the class `kind`. It is shared: copy it before changing it."""
+    return load_folder(kind, bundled_folder(kind), device)

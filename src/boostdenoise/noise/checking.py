@@ -46,8 +46,9 @@ def noise_for(image: Tensor, given: float | NoiseModel | None, scale: Scale) -> 
     sigma, found = given / scale.span, estimate.deviation(image)
     if image[0].numel() >= _FEWEST_PIXELS // 4 and 50 * sigma < found:
         raise InputError(
-            f"sigma is {given:.4g}, but the image's noise is about {found * scale.span:.4g}. sigma is in "
-            "the image's own units: 25, not 25 / 255, for values up to 255. Leave it out to estimate it."
+            f"sigma is {given:.4g}, but the image's noise is about {found * scale.span:.4g}. "
+            "sigma is in the image's own units: 25, not 25 / 255, for values up to 255. "
+            "Leave it out to estimate it."
         )
     if image[0].numel() < _FEWEST_PIXELS or _is_credible(sigma, estimate, image):
         return replace(NoiseModel.white(sigma), clip=clipping_limits([image]))

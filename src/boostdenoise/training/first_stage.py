@@ -12,14 +12,18 @@ from boostdenoise.training.samples import Example
 
 
 def relative_error(estimate: Tensor, clean: Tensor, level: Tensor, channels: Tensor) -> Tensor:
-    """Root-mean-square error of each example in units of its noise.
-
-    Squares keep mean brightness where noise is skewed, which L1 would not. The root, and the units,
-    stop any one noise level from dominating. Only the first `channels` of each example count.
-    """
+    """Each example's mean squared error, in units of its noise, over its first `channels`."""
     used = torch.arange(3, device=channels.device) < channels[:, None]
     error = ((estimate - clean).square().mean((2, 3)) * used).sum(1) / channels
-    return (error / level.square().mean((1, 2, 3)) + 0.004).sqrt()
+    return error / level.square().mean((1, 2, 3))
+
+
+def root_loss(error: Tensor) -> Tensor:
+    """The mean root of `relative_error`, which stops any one noise level from dominating.
+
+    Squares within an example keep mean brightness where noise is skewed, which L1 would not.
+    """
+    return (error + 0.004).sqrt().mean()
 
 
 class FirstStageObjective(nn.Module):
@@ -37,4 +41,4 @@ class FirstStageObjective(nn.Module):
         cues = NoiseCues(*(torch.cat(parts).to(device) for parts in zip(*each, strict=True)))
         channels = torch.tensor([len(example.clean) for example in examples], device=device)
         denoised, _ = self.network.denoise_opponent(noisy, cues)
-        return relative_error(denoised, clean, cues.level, channels).mean()
+        return root_loss(relative_error(denoised, clean, cues.level, channels))

@@ -10,7 +10,7 @@ import torch
 from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
 from boostdenoise.networks.refiner import Refiner
-from boostdenoise.networks.saving import BUNDLED, WEIGHTS_FILE, Network, bundled, load_folder
+from boostdenoise.networks.saving import WEIGHTS_FILE, Network, bundled, bundled_folder, load_folder
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.preprocessor import Preprocessor
 from boostdenoise.training.data import load_data
@@ -29,7 +29,7 @@ def _starting_network(kind: type[Network], start: str | None, output: Path, seed
     with isolated(seed):
         if start is None:
             return kind()
-        folder = BUNDLED / kind.__name__.lower() if start == "bundled" else Path(start)
+        folder = bundled_folder(kind) if start == "bundled" else Path(start)
         return load_folder(kind, folder, torch.device("cpu")).requires_grad_().train()
 
 
@@ -46,7 +46,7 @@ def train_utransformer(
     start: str | None,
     device: torch.device,
 ) -> None:
-    """Train from scratch, or from the weights `start` (a folder, or "bundled"), or resume `output`."""
+    """Train from scratch or from `start` (a folder, or "bundled"), or resume `output`."""
     _check_crop(crop)
     network, data = _starting_network(UTransformer, start, output, schedule.seed), load_data(images)
 

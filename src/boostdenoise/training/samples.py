@@ -64,7 +64,7 @@ class SyntheticExamples:
 
     def _crop(self, side: int, zoom: float, rng: np.random.Generator) -> Tensor:
         pool = self.scenes if self.scenes and rng.random() < self.scene_share else self.photographs
-        crop = _turned_crop(pool[rng.integers(len(pool))], round(side / zoom), rng).float()
+        crop = _turned_crop(pool[int(rng.integers(len(pool)))], round(side / zoom), rng).float()
         if crop.shape[-1] != side:
             crop = F.interpolate(crop[None], side, mode="bicubic", antialias=True)[0].clamp(0, 1)
         return crop.flip(0) if rng.random() < 0.2 else crop
@@ -77,6 +77,6 @@ class PairedExamples:
     pairs: Sequence[Example]
 
     def __call__(self, side: int, rng: np.random.Generator) -> Example:
-        pair = self.pairs[rng.integers(len(self.pairs))]
+        pair = self.pairs[int(rng.integers(len(self.pairs)))]
         clean, noisy = _turned_crop(torch.stack([pair.clean, pair.noisy]), side, rng)
         return Example(clean, noisy, pair.noise)

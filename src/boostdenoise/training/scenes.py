@@ -1,7 +1,6 @@
 """Synthetic clean images, with the structure that photographs of nature lack."""
 
 import string
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -22,7 +21,8 @@ def _stripes(rng: np.random.Generator) -> Image.Image:
     bend = rng.uniform(0, 14) * np.sin((x * rng.normal() + y * rng.normal()) / 70)
     wave = np.sin((x * np.cos(angle) + y * np.sin(angle) + bend) * 2 * np.pi / period)
     mask = Image.fromarray((127.5 + 127.5 * np.tanh(wave * rng.uniform(0.3, 2))).astype(np.uint8))
-    return Image.composite(*(Image.new("RGB", mask.size, _colour(rng)) for _ in range(2)), mask)
+    first, second = (Image.new("RGB", mask.size, _colour(rng)) for _ in range(2))
+    return Image.composite(first, second, mask)
 
 
 def _dead_leaves(rng: np.random.Generator) -> Image.Image:
@@ -50,7 +50,9 @@ def _facade(rng: np.random.Generator) -> Image.Image:
     for _ in range(rng.integers(2, 7)):
         corners = np.sort(rng.uniform(-0.3, 1.3, (2, 2)) * size, axis=0)
         ImageDraw.Draw(motif).rectangle(corners.ravel().tolist(), fill=_colour(rng))
-    wall = Image.fromarray(np.tile(motif, (3 * _SIDE // size[1], 3 * _SIDE // size[0], 1)))
+    wall = Image.fromarray(
+        np.tile(np.array(motif), (3 * _SIDE // size[1], 3 * _SIDE // size[0], 1))
+    )
     a, b, c, d = rng.normal(0, 0.2, 4)
     warp = (1 + a, b, _SIDE / 2, c, 1 + d, _SIDE / 2, *rng.uniform(-5e-4, 7e-4, 2))
     return wall.transform(
@@ -83,7 +85,6 @@ def _cells(rng: np.random.Generator) -> Image.Image:
     return Image.blend(focused, haze, rng.uniform(0.1, 0.7))
 
 
-_KINDS: list[Callable[[np.random.Generator], Image.Image]]
 _KINDS = [_dead_leaves] * 4 + [_facade] * 4 + [_text, _cells]
 
 

@@ -14,7 +14,7 @@ from boostdenoise.networks.refiner import Evidence, Refiner, summarise
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.preprocessor import Preprocessor
 from boostdenoise.training.corruption import log_uniform
-from boostdenoise.training.first_stage import relative_error
+from boostdenoise.training.first_stage import relative_error, root_loss
 from boostdenoise.training.rivals import simulate_first_stage
 from boostdenoise.training.samples import Example
 
@@ -49,6 +49,9 @@ def prepare_cases(
     for index in trange(count, disable=None, desc="evidence"):
         rng = np.random.default_rng([*seed, index])
         clean, noisy, noise = draw(SIDE, rng)
+        if noise.is_uniform and np.isinf(noise.clip).all() and rng.random() < 0.08:
+            faint = clean.lerp(clean.mean(), float(rng.choice([0.9, 1])))  # Nearly pure noise.
+            clean, noisy = faint, noisy - clean + faint
         example = Example(clean[None].to(device), noisy[None].to(device), noise)
         told = noise.amplified(log_uniform(rng, 0.85, 1.15)) if rng.random() < 0.15 else noise
         evidence = gather(
@@ -87,7 +90,7 @@ def draw_cases(cases: Sequence[Case], side: int, size: int, rng: np.random.Gener
 
 
 class SecondStageObjective(nn.Module):
-    """The refiner's error, counted several times over where it exceeds the first stage's."""
+    """The refiner's error, with a penalty where it exceeds the first stage's."""
 
     def __init__(self, network: Refiner) -> None:
         super().__init__()
@@ -98,4 +101,6 @@ class SecondStageObjective(nn.Module):
             relative_error(image, case.clean, case.evidence.level, case.channels)
             for image in (self.network(case.evidence, case.first, case.summary), case.first)
         )
-        return (refined + 3 * (refined - first).relu()).mean()
+        # As a ratio, so that harm counts on flat crops too, where all errors are small.
+        harm = ((refined + 2e-4) / (first + 2e-4)).log().relu()
+        return root_loss(refined) + 0.1 * (4 * harm).log1p().mean()

@@ -53,7 +53,7 @@ def _check(file: tifffile.TiffFile, pages: list[TiffPage]) -> None:
         max(page.imagelength * page.imagewidth for page in pages),
         (sum(page.size for page in pages),),
     )
-    # tifffile only logs a broken chain of pages, and would return the first few as if they were all.
+    # tifffile only logs a broken chain of pages, and would return just the first few.
     file.filehandle.seek(file.pages.next_page_offset or 0)
     if any(file.filehandle.read(file.tiff.offsetsize)) or any(
         offset + count > file.filehandle.size

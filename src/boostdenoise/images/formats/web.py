@@ -108,7 +108,7 @@ def write(picture: Picture, path: Path, kind: str) -> None:
 
 
 def _png_metadata(picture: Picture, metadata: dict[str, Any]) -> bytes:
-    """Metadata chunks, from a one-pixel file: imagecodecs writes none, and Pillow no 16-bit colour."""
+    """Chunks from a one-pixel file: imagecodecs writes no metadata, Pillow no 16-bit colour."""
     chunks, stream = PngImagePlugin.PngInfo(), io.BytesIO()
     for name, content in picture.png_chunks:
         chunks.add(name, content)

@@ -1,0 +1,148 @@
+"""Time, PSNR and peak memory of each interface beside its peers. Run it on an idle machine.
+
+Arguments, if any, choose the sizes, as in ``256-grey 24MP-colour``. Each measurement has a process
+of its own, warmed up on a small image, so that its peak memory is its own. `refine` starts from
+FFDNet's result.
+"""
+
+import multiprocessing
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from scoring import first_stage, print_row, samples
+from skimage.restoration import denoise_nl_means
+
+import boostdenoise as bd
+from boostdenoise.evaluation.metrics import psnr
+from boostdenoise.images.tiles import map_tiles
+
+SIGMA = 25 / 255
+SIZES = {
+    "64": (64, 64),
+    "256": (256, 256),
+    "512": (512, 512),
+    "2MP": (1224, 1632),
+    "24MP": (4000, 6000),
+}
+PAPER_STEPS = 4
+
+
+def scene(size, is_colour):
+    """A mosaic of scoring photographs, which no setting was tuned on."""
+    tiles = [s.clean for s in samples("cbsd68", 2, 256)]
+    rows, columns = (-(-side // 256) for side in size)
+    mosaic = np.vstack(
+        [
+            np.hstack([tiles[(r * columns + c) % len(tiles)] for c in range(columns)])
+            for r in range(rows)
+        ]
+    )
+    mosaic = mosaic[: size[0], : size[1]]
+    return mosaic if is_colour else mosaic.mean(-1, keepdims=True)
+
+
+def adapter(name, noisy, first):
+    stage, image = (
+        first_stage(name, noisy.shape[-1] == 3),
+        torch.from_numpy(noisy).permute(2, 0, 1)[None],
+    )
+    return map_tiles(lambda tile: stage(tile, SIGMA), image)[0].permute(1, 2, 0).numpy()
+
+
+def bm3d_package(noisy, first):
+    import bm3d
+
+    return (
+        bm3d.bm3d(noisy[..., 0], SIGMA)[..., None]
+        if noisy.shape[-1] == 1
+        else bm3d.bm3d(noisy, SIGMA)
+    )
+
+
+def command_line(noisy, first):
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "in.tif"), Path(folder, "out.tif")
+        Image.fromarray((noisy.squeeze().clip(0, 1) * 255).round().astype(np.uint8)).save(source)
+        subprocess.run(
+            [sys.executable, "-m", "boostdenoise", "denoise", source, "-o", target], check=True
+        )
+        return np.atleast_3d(Image.open(target)) / np.float32(255)
+
+
+def paper(noisy, first):
+    bd.refine(
+        noisy, first, SIGMA, method=replace(bd.PaperMethod(), width=48, steps=PAPER_STEPS - 1)
+    )
+
+
+def non_local_means(noisy, first):
+    return np.atleast_3d(denoise_nl_means(noisy, 5, 6, h=0.8 * SIGMA, sigma=SIGMA, channel_axis=-1))
+
+
+#: Each method, and the most pixels that it is worth waiting for.
+METHODS = {
+    "refine": (lambda noisy, first: bd.refine(noisy, first, SIGMA), 24e6),
+    "refine, fast": (lambda noisy, first: bd.refine(noisy, first, SIGMA, effort="fast"), 2e6),
+    "boost": (lambda noisy, first: bd.boost(noisy), 3e5),
+    "estimate_noise": (lambda noisy, first: bd.estimate_noise(noisy) and None, 24e6),
+    "command line": (command_line, 3e5),
+    **{name: (partial(adapter, name), 3e5) for name in ("utransformer", "dncnn", "ffdnet")},
+    "bm3d": (bm3d_package, 3e5),
+    "non-local means": (non_local_means, 3e5),
+    "paper, 3000 steps": (paper, 3e5),
+}
+
+
+def measure(name, folder):
+    method, (noisy, first) = (
+        METHODS[name][0],
+        (np.load(folder / f"{n}.npy") for n in ("noisy", "first")),
+    )
+    if name != "command line":
+        method(noisy[:64, :64].copy(), first[:64, :64].copy())
+    times = []
+    while sum(times) < 1.5 and len(times) < 3:
+        started = time.perf_counter()
+        result = method(noisy, first)
+        times.append(time.perf_counter() - started)
+    kilobytes = max(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    seconds = min(times) * (3000 / PAPER_STEPS if method is paper else 1)
+    return (
+        f"{seconds:.3f}",
+        "" if result is None else psnr(np.load(folder / "clean.npy"), result),
+        kilobytes / 1e6,
+    )
+
+
+if __name__ == "__main__":
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["boostdenoise.pipeline", "scoring"])
+    print_row("size", "method", "seconds", "PSNR", "peak GB")
+    for case in sys.argv[1:] or [f"{size}-{kind}" for size in SIZES for kind in ("grey", "colour")]:
+        size, kind = case.split("-")
+        clean = scene(SIZES[size], kind == "colour")
+        noisy = clean + SIGMA * np.random.default_rng(0).standard_normal(clean.shape, np.float32)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, image in (
+                ("clean", clean),
+                ("noisy", noisy),
+                ("first", adapter("ffdnet", noisy, None)),
+            ):
+                np.save(Path(folder, name), image)
+            for name, (_, most_pixels) in METHODS.items():
+                if clean[..., 0].size <= most_pixels:
+                    with ProcessPoolExecutor(1, context) as process:
+                        print_row(case, name, *process.submit(measure, name, Path(folder)).result())
