@@ -3,6 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
+from skimage import data
 
 import boostdenoise as bd
 from boostdenoise.finetune.guard import judge
@@ -14,7 +15,8 @@ from support import SIGMA, photograph, psnr, with_noise
 
 NOISE = bd.NoiseModel.white(SIGMA)
 NETWORK = bd.adapters.load("utransformer", device="cpu")
-WALLPAPER = np.tile(photograph(64)[30:41, 30:41], (17, 17))
+# A motif of high contrast, so that a first estimate keeps enough of it to find its repeats.
+WALLPAPER = np.tile((data.camera()[150:163, 290:303] / 255).astype(np.float32), (15, 15))
 
 
 def tensor(image):

@@ -60,7 +60,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(images, tmp_path, monkey
 
 
 def test_pairs_continue_from_the_shipped_weights(images, tmp_path):
-    assert train(images.parent, tmp_path / "run", "--steps", "2", "--start", "bundled") == 0
+    assert train(images.parent, tmp_path / "run", "--steps", "2", "--weights", "bundled") == 0
     tuned, shipped = (
         bd.adapters.load("utransformer", w).head.weight for w in (tmp_path / "run", None)
     )

@@ -23,14 +23,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: utransformer",
     )
     add(
-        "--start",
+        "--weights",
         metavar="WEIGHTS",
         help="'bundled', or a folder of weights (default: from scratch)",
     )
-    add("--steps", type=positive, default=27_000, help="default: 27000")
+    add("--steps", type=positive, default=33_000, help="default: 33000")
     add("--batch", type=positive, default=16, help="crops for each process (default: 16)")
     add("--crop", type=positive, default=64, help="their side in pixels (default: 64)")
-    add("--learning-rate", type=float, help="default: 1e-3 from scratch, 2e-4 with --start")
+    add("--learning-rate", type=float, help="default: 1e-3 from scratch, 2e-4 with --weights")
     add("--checkpoint-every", type=positive, default=500, metavar="STEPS", help="default: 500")
     add("--seed", type=int, default=0, help="default: 0")
     add_device(parser)
@@ -55,14 +55,14 @@ def run(options: argparse.Namespace) -> int:
     from boostdenoise.training.loop import Schedule
     from boostdenoise.training.recipes import train_refiner, train_utransformer
 
-    rate = options.learning_rate or (2e-4 if options.start else 1e-3)
+    rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
     schedule = Schedule(options.steps, options.batch, rate, options.seed, options.checkpoint_every)
     common = (
         options.images,
         options.output,
         schedule,
         options.crop,
-        options.start,
+        options.weights,
         choose_device(options.device),
     )
     if options.network == "refiner":

@@ -35,6 +35,19 @@ class Case(NamedTuple):
     channels: Tensor
 
 
+def _sometimes_extreme(example: Example, rng: np.random.Generator) -> Example:
+    """Now and then, a scene in which one opinion is far ahead, as photographs seldom have."""
+    clean, noisy, noise = example
+    if not noise.is_uniform or np.isfinite(noise.clip).any() or rng.random() > 0.18:
+        return example
+    if rng.random() < 0.45:  # Nearly pure noise.
+        scene = clean.lerp(clean.mean(), float(rng.choice([0.9, 1])))
+    else:  # One motif, repeated.
+        rows, columns = (torch.arange(SIDE) % int(period) for period in rng.integers(6, 28, 2))
+        scene = clean.lerp(clean[:, rows][:, :, columns], rng.uniform(0.6, 1))
+    return Example(scene, noisy - clean + scene, noise)
+
+
 @torch.no_grad()
 def prepare_cases(
     draw: Callable[[int, np.random.Generator], Example],
@@ -48,10 +61,7 @@ def prepare_cases(
     cases = []
     for index in trange(count, disable=None, desc="evidence"):
         rng = np.random.default_rng([*seed, index])
-        clean, noisy, noise = draw(SIDE, rng)
-        if noise.is_uniform and np.isinf(noise.clip).all() and rng.random() < 0.08:
-            faint = clean.lerp(clean.mean(), float(rng.choice([0.9, 1])))  # Nearly pure noise.
-            clean, noisy = faint, noisy - clean + faint
+        clean, noisy, noise = _sometimes_extreme(draw(SIDE, rng), rng)
         example = Example(clean[None].to(device), noisy[None].to(device), noise)
         told = noise.amplified(log_uniform(rng, 0.85, 1.15)) if rng.random() < 0.15 else noise
         evidence = gather(
@@ -103,4 +113,4 @@ class SecondStageObjective(nn.Module):
         )
         # As a ratio, so that harm counts on flat crops too, where all errors are small.
         harm = ((refined + 2e-4) / (first + 2e-4)).log().relu()
-        return root_loss(refined) + 0.1 * (4 * harm).log1p().mean()
+        return root_loss(refined) + 0.03 * (4 * harm).log1p().mean()
