@@ -1,4 +1,7 @@
-"""Real photographs and microscope images with no sigma. Arguments, if any, choose the sets."""
+"""Real photographs and microscope images with no sigma. Arguments, if any, choose the sets.
+
+``polyu/3`` takes every third image.
+"""
 
 import sys
 
@@ -37,5 +40,6 @@ if __name__ == "__main__":
         "set", "noisy", "DnCNN", "refined", "bundled", "refined", "oracle FFDNet", "worst gain"
     )
     for name in sys.argv[1:] or ("cc", "polyu", "sidd", "fmd"):
-        table = np.array([measure(sample) for sample in samples(f"real/{name}")])
+        folder, _, every = name.partition("/")
+        table = np.array([measure(s) for s in samples(f"real/{folder}", int(every or 1))])
         print_row(name, *table.mean(0), f"{(table[:, [2, 4]] - table[:, [1, 3]]).min():+.3f}")

@@ -33,7 +33,7 @@ GROUPS = {
         Row("dncnn_25", sigma=s, effort=e) for s in (15, 35) for e in ("balanced", "fast")
     ],
     "levels": [Row(stage, sigma=s) for stage in ("utransformer", "dncnn") for s in (15, 50)],
-    "urban": [Row("dncnn_25", "urban")],
+    "urban": [Row("dncnn_25", "urban", every=3)],
     "bsd": [
         Row(stage, name, every=every)
         for name, every in (("bsd68", 4), ("cbsd68", 6))

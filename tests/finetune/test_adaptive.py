@@ -1,4 +1,5 @@
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from boostdenoise.finetune.nonlocal_ridge import nonlocal_estimate
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.finetune.tuning import Tuner
 from boostdenoise.images.filters import box_blur
+from boostdenoise.noise.synthesis import add_noise
 from support import SIGMA, photograph, psnr, with_noise
 
 NOISE = bd.NoiseModel.white(SIGMA)
@@ -67,3 +69,14 @@ def test_tuning_leaves_the_starting_network_alone():
     tuner.train(2)
     assert all(torch.equal(value, before[name]) for name, value in NETWORK.state_dict().items())
     assert not torch.equal(tuner.network.head.weight, NETWORK.head.weight)
+
+
+def test_the_guard_withstands_understated_coarse_noise():
+    clean = photograph(256)
+    true, told = (
+        replace(bd.NoiseModel.white(sigma), spectrum=(spectrum,))
+        for sigma, spectrum in ((0.05, (8, 7, 4, 2, 1, 0.5)), (0.033, (3, 3, 2.6, 2, 1, 0.5)))
+    )
+    noisy = add_noise(tensor(clean), true, torch.Generator().manual_seed(0))[0, 0].numpy()
+    untuned = bd.boost(noisy, refiner=bd.fit(noisy, sigma=told, effort="fast"))
+    assert psnr(clean, bd.boost(noisy, sigma=told)) > psnr(clean, untuned) - 0.05

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.images.colour import to_opponent
+from boostdenoise.images.filters import box_blur
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import unit_noise, with_spectrum
@@ -22,6 +23,7 @@ from boostdenoise.noise.synthesis import unit_noise, with_spectrum
 # is, which biases the step upwards; so the guard runs in full precision.
 _PROBE = 0.02
 _LONGEST_STEP = 1.0
+_COARSE_DOUBT = 3.0  # The excess power if coarse noise were twice as strong as stated.
 _EVIDENCE = 1.5  # Standard errors by which a step must exceed zero; surer ones are shrunk less.
 
 
@@ -70,6 +72,12 @@ def judge(start: UTransformer, tuned: UTransformer, subject: Subject, seed: int)
     )
     standard_error = math.sqrt(_dot(own, own) + 2 * _dot(probed, probed)) / energy
     best = _dot(direction, noisy - estimate) / energy
+    if noise.spectrum is not None:
+        # The level has dropped out, but the spectrum has not, and texture hides its coarse part.
+        # What a correction seems to gain by putting coarse noise back is therefore not believed.
+        coarse = box_blur(probe, 1)
+        d, r = (propose(noisy + _PROBE * coarse) - proposal) / _PROBE
+        best -= _COARSE_DOUBT * abs(_dot(d - leak * r, coarse)) / energy
     if best < _EVIDENCE * standard_error:
         return Verdict()
     step = min(best - (_EVIDENCE * standard_error) ** 2 / best, _LONGEST_STEP)

@@ -35,7 +35,9 @@ def simulate_first_stage(
 ) -> Tensor:
     """What some first stage makes of a batch-of-one `example`: matched, mismatched or superior."""
     clean, noisy, noise = example
-    kind = rng.choice(["matched", "mismatched", "classical", "superior"], p=[0.52, 0.14, 0.12, 0.22])
+    kind = rng.choice(
+        ["matched", "mismatched", "classical", "superior"], p=[0.52, 0.14, 0.12, 0.22]
+    )
     if kind == "superior":
         # A network better than any at hand, imitated by handing one a less noisy copy. Without
         # these the refiner would learn to drag every first stage down to the second opinion.
