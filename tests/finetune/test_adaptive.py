@@ -71,12 +71,13 @@ def test_tuning_leaves_the_starting_network_alone():
     assert not torch.equal(tuner.network.head.weight, NETWORK.head.weight)
 
 
-def test_the_guard_withstands_understated_coarse_noise():
+def test_understated_coarse_noise_does_no_harm():
     clean = photograph(256)
     true, told = (
         replace(bd.NoiseModel.white(sigma), spectrum=(spectrum,))
         for sigma, spectrum in ((0.05, (8, 7, 4, 2, 1, 0.5)), (0.033, (3, 3, 2.6, 2, 1, 0.5)))
     )
     noisy = add_noise(tensor(clean), true, torch.Generator().manual_seed(0))[0, 0].numpy()
-    untuned = bd.boost(noisy, refiner=bd.fit(noisy, sigma=told, effort="fast"))
-    assert psnr(clean, bd.boost(noisy, sigma=told)) > psnr(clean, untuned) - 0.05
+    refined, report = bd.boost(noisy, sigma=told, full_output=True)
+    assert report.steps == 0
+    assert psnr(clean, refined) > psnr(clean, report.preprocessed) - 0.05

@@ -78,10 +78,14 @@ def weigh(
         return first  # All the evidence is measured against the noise.
     weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, search=effort.search)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
-    if not noise.is_uniform and np.isinf(noise.clip).all():
+    if noise.spectrum is None and not noise.is_uniform and np.isinf(noise.clip).all():
         # Photon noise is skewed, which can tilt a network; unclipped, its mean is still zero.
         estimate += noisy.mean((2, 3), keepdim=True) - estimate.mean((2, 3), keepdim=True)
-    return Subject(noisy, estimate, plain, noise, seed) if Subject.fits(noisy) else estimate
+    # The guard withstands a wrong level but not a wrong spectrum, whose coarse part texture hides.
+    # It would take putting that noise back for a gain.
+    if noise.spectrum is not None or not Subject.fits(noisy):
+        return estimate
+    return Subject(noisy, estimate, plain, noise, seed)
 
 
 def fine_tune(

@@ -17,6 +17,8 @@ from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 
 # Flips and rotations, ordered so that the first two and the first four are as unlike as can be.
+# An estimated spectrum tends to understate coarse noise, which the regression would keep as detail.
+_CORRELATED_CAUTION = 2.0
 _VIEWS = (0, 7, 3, 4, 1, 6, 2, 5)
 
 
@@ -67,6 +69,8 @@ def gather(
     non_local = second
     if search:
         level = F.interpolate(cues.level, scale_factor=2)
+        if noise.spectrum is not None:
+            level *= _CORRELATED_CAUTION
         non_local = pad_channels(
             nonlocal_estimate(opponent[:, :channels], second[:, :channels], level, noise)
         )

@@ -13,17 +13,14 @@ import torch
 from torch import Tensor
 
 from boostdenoise.finetune.subject import Subject
-from boostdenoise.images.colour import to_opponent
-from boostdenoise.images.filters import box_blur
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.noise.synthesis import unit_noise, with_spectrum
+from boostdenoise.noise.synthesis import unit_noise
 
 # Of the noise. A probe large enough for bfloat16 would make the networks see more noise than there
 # is, which biases the step upwards; so the guard runs in full precision.
 _PROBE = 0.02
 _LONGEST_STEP = 1.0
-_COARSE_DOUBT = 3.0  # The excess power if coarse noise were twice as strong as stated.
 _EVIDENCE = 1.5  # Standard errors by which a step must exceed zero; surer ones are shrunk less.
 
 
@@ -67,17 +64,9 @@ def judge(start: UTransformer, tuned: UTransformer, subject: Subject, seed: int)
     if not (energy := _dot(direction, direction)) > 0:
         return Verdict()
     # The step is uncertain through the image's own noise, and through the probe's.
-    own, probed = (
-        with_spectrum(to_opponent(t * deviation), noise) for t in (direction, direction_response)
-    )
+    own, probed = direction * deviation, direction_response * deviation
     standard_error = math.sqrt(_dot(own, own) + 2 * _dot(probed, probed)) / energy
     best = _dot(direction, noisy - estimate) / energy
-    if noise.spectrum is not None:
-        # The level has dropped out, but the spectrum has not, and texture hides its coarse part.
-        # What a correction seems to gain by putting coarse noise back is therefore not believed.
-        coarse = box_blur(probe, 1)
-        d, r = (propose(noisy + _PROBE * coarse) - proposal) / _PROBE
-        best -= _COARSE_DOUBT * abs(_dot(d - leak * r, coarse)) / energy
     if best < _EVIDENCE * standard_error:
         return Verdict()
     step = min(best - (_EVIDENCE * standard_error) ** 2 / best, _LONGEST_STEP)

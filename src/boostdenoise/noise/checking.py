@@ -62,7 +62,11 @@ def _is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
     if estimate.spectrum is not None:
         # Texture can pass for coarse noise, but white noise cannot hide from the finest band.
         return sigma < 1.12 * finest
-    if finest < 0.6 * sigma and estimate.is_uniform:
+    if not estimate.is_uniform:
+        # Texture at one brightness can pass for a slope, but it cannot lower the least level.
+        least = math.sqrt(np.min(estimate.variance))
+        return 0.88 * least < sigma < 1.2 * least
+    if finest < 0.6 * sigma:
         # Where texture is everywhere, the estimate errs low on purpose.
         return sigma < finest_detail([image])
-    return estimate.is_uniform and 0.93 * finest < sigma < 1.06 * finest
+    return 0.93 * finest < sigma < 1.06 * finest

@@ -7,15 +7,6 @@ from boostdenoise.images.colour import from_opponent
 from boostdenoise.noise.model import NoiseModel, radial_frequencies
 
 
-def with_spectrum(opponent: Tensor, model: NoiseModel) -> Tensor:
-    """Filter opponent channels by the model's spectrum, which keeps white noise's variance."""
-    if model.spectrum is None:
-        return opponent
-    size = opponent.shape[-2:]
-    amplitude = opponent.new_tensor(model.amplitude_at(radial_frequencies(*size)))
-    return torch.fft.irfft2(torch.fft.rfft2(opponent) * amplitude, s=size)
-
-
 def unit_noise(like: Tensor, model: NoiseModel, generator: Generator) -> Tensor:
     """Gaussian noise of variance one with the model's spectrum.
 
@@ -23,7 +14,9 @@ def unit_noise(like: Tensor, model: NoiseModel, generator: Generator) -> Tensor:
     """
     noise = torch.randn(like.shape, generator=generator, dtype=torch.float32, device="cpu")
     if model.spectrum is not None:
-        noise = from_opponent(with_spectrum(noise, model))
+        size = like.shape[-2:]
+        amplitude = noise.new_tensor(model.amplitude_at(radial_frequencies(*size)))
+        noise = from_opponent(torch.fft.irfft2(torch.fft.rfft2(noise) * amplitude, s=size))
     return noise.to(like.device)
 
 
