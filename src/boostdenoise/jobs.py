@@ -48,7 +48,10 @@ class Job:
 
     def _denoise(self, layer: Layer, first: Layer | None) -> list[np.ndarray]:
         """Denoise a layer in place. Returns one plane at each stage, if a preview is wanted."""
-        options = self.options | {"channel_axis": -1, "full_output": bool(self.preview)}
+        options: dict[str, Any] = self.options | {
+            "channel_axis": -1,
+            "full_output": bool(self.preview),
+        }
         if self.model:
             options["preprocessor"] = load_first_stage(
                 self.model, self.weights, device=self.options.get("device")

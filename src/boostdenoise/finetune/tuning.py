@@ -28,11 +28,13 @@ class _Adam:
 
     def descend(self, loss: Tensor, rate: float) -> None:
         gradients = list(torch.autograd.grad(loss, self._parameters))
-        state = (self._means, self._squares, [], self._steps)
         adam(
             self._parameters,
             gradients,
-            *state,
+            self._means,
+            self._squares,
+            [],
+            self._steps,
             foreach=True,
             amsgrad=False,
             beta1=0.8,
