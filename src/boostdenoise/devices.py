@@ -27,7 +27,8 @@ def fast_precision(device: torch.device) -> torch.autocast:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    # Inside a caller's autocast the cache would outlive a step, and hide the weights' updates.
+    return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
 
 
 def full_precision(device: torch.device) -> torch.autocast:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
@@ -21,6 +22,7 @@ from boostdenoise.progress import Advance, part
 EffortName = Literal["fast", "balanced", "best"]
 
 _NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
+_NEGLIGIBLE_CHANGE = 0.02  # Of the noise: no more than the block's own error on a flat image.
 _PIXELS_PER_STEP = 3000
 _FEWEST_STEPS, _MOST_STEPS = 32, 256
 _TRIAL_STEPS = 12
@@ -74,13 +76,15 @@ def weigh(
     advance: Advance,
 ) -> Subject | Tensor:
     """Steps one and two: an image ready for fine-tuning or, if unfit for that, the result."""
-    if noise.deviation(noisy) < _NEGLIGIBLE_NOISE:
+    if (deviation := noise.deviation(noisy)) < _NEGLIGIBLE_NOISE:
         return first  # All the evidence is measured against the noise.
     weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, search=effort.search)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
     if noise.spectrum is None and not noise.is_uniform and np.isinf(noise.clip).all():
         # Photon noise is skewed, which can tilt a network; unclipped, its mean is still zero.
         estimate += noisy.mean((2, 3), keepdim=True) - estimate.mean((2, 3), keepdim=True)
+    if torch.dist(estimate, first) < _NEGLIGIBLE_CHANGE * deviation * first.numel() ** 0.5:
+        return first
     # The guard withstands a wrong level but not a wrong spectrum, whose coarse part texture hides.
     # It would take putting that noise back for a gain.
     if noise.spectrum is not None or not Subject.fits(noisy):

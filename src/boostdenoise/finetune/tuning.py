@@ -26,6 +26,7 @@ class _Adam:
         self._means, self._squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
         self._steps = [torch.zeros(()) for _ in parameters]
 
+    @torch.no_grad()
     def descend(self, loss: Tensor, rate: float) -> None:
         gradients = list(torch.autograd.grad(loss, self._parameters))
         adam(

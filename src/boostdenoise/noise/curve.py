@@ -27,6 +27,13 @@ class Curve:
     def is_constant(self) -> bool:
         return self.toe == np.inf and self.roll_off == 0
 
+    @property
+    def falls_abruptly(self) -> bool:
+        """Whether the variance halves as brightness rises by only a few deviations."""
+        at_dark, at_bright = self(np.array([[self.dark], [self.bright]])).mean(1)
+        deviations = (self.bright - self.dark) / np.sqrt(at_bright)
+        return bool(np.log2(at_dark / at_bright) > max(deviations / 4, 0.5))
+
     def __call__(self, brightness: np.ndarray) -> np.ndarray:
         """The variance for brightnesses whose last axis is the channel."""
         t = np.maximum((brightness - self.dark) / (self.bright - self.dark), 0)

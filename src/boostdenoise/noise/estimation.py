@@ -89,6 +89,10 @@ def _fit(blocks: Blocks) -> NoiseModel:
         flattest = _measure_spectrum(blocks, curve, power, slack=1.25)
         is_white = _is_white(flattest)
         power = np.full_like(power, flattest[:, -1].mean()) if is_white else flattest
+    if is_white and curve.falls_abruptly:
+        # No sensor does that. Ink does: blocks with more of it are darker, and busier.
+        curve = Curve(0, 1)
+        flattest = _measure_spectrum(blocks, curve, power, slack=1.25)
     if is_white:
         return _tabulate(replace(curve, level=curve.level * _white_floor(flattest)), None)
     level = float(np.mean(curve(np.median(blocks.mean, axis=0))))
