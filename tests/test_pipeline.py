@@ -162,7 +162,7 @@ def test_a_first_stage_sees_the_data_range_unclipped():
         return image
 
     bd.boost(NOISY * 4000 + 100, stage, SIGMA * 4000, data_range=(100, 4100), effort="fast")
-    assert np.allclose(seen[0][0][0, 0], NOISY, atol=1e-5)
+    assert np.allclose(seen[0][0][0, 0].cpu(), NOISY, atol=1e-5)
     assert seen[0][1] == pytest.approx(SIGMA)
 
 
@@ -243,7 +243,7 @@ def test_bad_input_names_its_cause(arguments, options, message):
 )
 def test_a_faulty_first_stage_is_named(stage, message):
     with pytest.raises(PreprocessorError, match=message):
-        bd.boost(NOISY, stage, SIGMA)
+        bd.boost(NOISY, stage, SIGMA, device="cpu")
 
 
 def test_only_what_is_used_is_imported():

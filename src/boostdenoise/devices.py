@@ -1,7 +1,7 @@
 """Where the work runs, and at what precision."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 import torch
 
@@ -31,9 +31,19 @@ def fast_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
 
 
-def full_precision(device: torch.device) -> torch.autocast:
-    """Switch autocast off, the caller's included."""
-    return torch.autocast(device.type, enabled=False)
+def reproducible(device: torch.device) -> AbstractContextManager[None]:
+    """On CUDA, convolutions that give the same bits on every run and do not round float32."""
+    if device.type != "cuda":
+        return nullcontext()
+    cudnn = torch.backends.cudnn
+    return cudnn.flags(cudnn.enabled, benchmark=False, deterministic=True, allow_tf32=False)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """Switch off every reduced precision, the caller's included."""
+    with torch.autocast(device.type, enabled=False), reproducible(device):
+        yield
 
 
 @contextmanager

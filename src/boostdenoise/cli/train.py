@@ -32,6 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--crop", type=positive, default=64, help="their side in pixels (default: 64)")
     add("--learning-rate", type=float, help="default: 1e-3 from scratch, 2e-4 with --weights")
     add("--checkpoint-every", type=positive, default=500, metavar="STEPS", help="default: 500")
+    add("--workers", type=int, default=0, help="processes that draw examples (default: 0)")
+    add(
+        "--repeats",
+        type=positive,
+        default=1,
+        help="uses of each example, turned another way each time, to keep a GPU busy (default: 1)",
+    )
+    add("--compile", action="store_true", help="use torch.compile, which pays on a long GPU run")
     add("--seed", type=int, default=0, help="default: 0")
     add_device(parser)
     refiner = parser.add_argument_group("refiner only").add_argument
@@ -45,8 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     refiner(
         "--examples",
         type=positive,
-        default=1000,
-        help="images to keep evidence of, at 3 MB each (default: 1000)",
+        default=300,
+        help="images to keep evidence of, at 16 MB each (default: 300)",
     )
 
 
@@ -56,7 +64,16 @@ def run(options: argparse.Namespace) -> int:
     from boostdenoise.training.recipes import train_refiner, train_utransformer
 
     rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
-    schedule = Schedule(options.steps, options.batch, rate, options.seed, options.checkpoint_every)
+    schedule = Schedule(
+        options.steps,
+        options.batch,
+        rate,
+        options.seed,
+        options.checkpoint_every,
+        options.repeats,
+        options.workers,
+        options.compile,
+    )
     common = (
         options.images,
         options.output,

@@ -12,6 +12,7 @@ from torch import Tensor
 from boostdenoise.devices import fast_precision
 from boostdenoise.finetune.evidence import Networks
 from boostdenoise.finetune.guard import Verdict, judge
+from boostdenoise.finetune.nonlocal_ridge import Search
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.finetune.tuning import Tuner
 from boostdenoise.images.tiles import map_tiles
@@ -37,7 +38,7 @@ class Effort:
     views, first_stage_views
         Orientations over which the second opinion, and a callable first stage, are averaged.
     search
-        Whether to look for similar patches.
+        How to look for similar patches, if at all.
     tuning
         Fine-tuning steps, as a multiple of the number that suits the image's size.
     worthwhile
@@ -45,16 +46,16 @@ class Effort:
     """
 
     views: int
-    search: bool
+    search: Search | None
     tuning: int = 0
     worthwhile: float = 0.0
     first_stage_views: int = 1
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "fast": Effort(views=2, search=False),
-    "balanced": Effort(views=4, search=True, tuning=1, worthwhile=0.004),
-    "best": Effort(views=8, search=True, tuning=4, first_stage_views=8),
+    "fast": Effort(views=1, search=None),
+    "balanced": Effort(views=4, search=Search(), tuning=1, worthwhile=0.004),
+    "best": Effort(views=8, search=Search(48, 96), tuning=4, first_stage_views=8),
 }
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.nonlocal_ridge import nonlocal_estimate
+from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent
 from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
 from boostdenoise.networks.cues import read_cues
@@ -16,9 +16,9 @@ from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 
-# Flips and rotations, ordered so that the first two and the first four are as unlike as can be.
 # An estimated spectrum tends to understate coarse noise, which the regression would keep as detail.
 _CORRELATED_CAUTION = 2.0
+# Flips and rotations, ordered so that the first two and the first four are as unlike as can be.
 _VIEWS = (0, 7, 3, 4, 1, 6, 2, 5)
 
 
@@ -34,7 +34,7 @@ class Networks:
         return cls(bundled(UTransformer, device), bundled(Refiner, device))
 
     def weigh(
-        self, noisy: Tensor, first: Tensor, noise: NoiseModel, views: int, search: bool
+        self, noisy: Tensor, first: Tensor, noise: NoiseModel, views: int, search: Search | None
     ) -> Tensor:
         """The block's estimate of one image and the network's plain one, as a batch of two."""
         evidence = gather(self.opinion, noisy, noise, views, search)
@@ -51,9 +51,9 @@ def to_network(image: Tensor, network: UTransformer) -> Tensor:
 
 
 def gather(
-    network: UTransformer, noisy: Tensor, noise: NoiseModel, views: int, search: bool
+    network: UTransformer, noisy: Tensor, noise: NoiseModel, views: int, search: Search | None
 ) -> Evidence:
-    """Run the network on `views` orientations and, if `search`, look for similar patches."""
+    """Run the network on `views` orientations and, given a `search`, look for similar patches."""
     opponent = to_network(noisy, network)
     cues = read_cues(pad_to_multiple(noisy, network.multiple), noise)
     with fast_precision(noisy.device):
@@ -72,7 +72,7 @@ def gather(
         if noise.spectrum is not None:
             level *= _CORRELATED_CAUTION
         non_local = pad_channels(
-            nonlocal_estimate(opponent[:, :channels], second[:, :channels], level, noise)
+            nonlocal_estimate(opponent[:, :channels], second[:, :channels], level, noise, search)
         )
     smooth = F.interpolate(
         box_blur(box_blur(F.avg_pool2d(second, 4), 2), 2), scale_factor=4, mode="bilinear"

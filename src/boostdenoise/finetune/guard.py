@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from boostdenoise.devices import full_precision
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
@@ -50,8 +51,9 @@ def judge(start: UTransformer, tuned: UTransformer, subject: Subject, seed: int)
     deviation, mask = noise.variance_at(estimate).sqrt(), held_out * _unclipped(estimate, noise)
 
     def propose(image: Tensor) -> Tensor:
-        plain = start(image, noise)
-        return torch.stack([tuned(image, noise) - plain, image - plain]) * mask
+        with full_precision(image.device):
+            plain = start(image, noise)
+            return torch.stack([tuned(image, noise) - plain, image - plain]) * mask
 
     probe = deviation * unit_noise(noisy, noise, torch.Generator().manual_seed(seed + 1))
     proposal = propose(noisy)

@@ -5,6 +5,8 @@ Each patch is rebuilt as a linear combination of similar noisy patches. The weig
 would be best if a pilot estimate were the clean image.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -16,17 +18,26 @@ from boostdenoise.noise.model import NoiseModel, radial_frequencies
 
 _PATCH = 8
 _STRIDE = 6
-_NEIGHBOURS = 48
-_RADIUS = 24
+_BUCKET = 12
 _CELL = 4  # References per side that share one search window, and so one matrix product.
+_CELL_SIDE = _CELL * _STRIDE
 
 
-def nonlocal_estimate(noisy: Tensor, pilot: Tensor, level: Tensor, noise: NoiseModel) -> Tensor:
+class Search(NamedTuple):
+    """How far to look for similar patches, in pixels, and how many to keep."""
+
+    radius: int = 32
+    neighbours: int = 48
+
+
+def nonlocal_estimate(
+    noisy: Tensor, pilot: Tensor, level: Tensor, noise: NoiseModel, search: Search
+) -> Tensor:
     """Denoise a ``(1, C, H, W)`` image in opponent colours; `level` is each pixel's deviation."""
     height, width = noisy.shape[-2:]
-    size = max(height, 2 * _PATCH), max(width, 2 * _PATCH)
+    size = max(height, 3 * _PATCH), max(width, 3 * _PATCH)
     noisy, pilot, level = (mirror_to(image, *size) for image in (noisy, pilot, level))
-    groups = _similar_patches(pilot[0, 0] - pilot[0, 0].mean())
+    groups = _similar_patches(pilot[0, 0] - pilot[0, 0].mean(), search)
     # Ridge regression assumes white noise, so it runs on whitened images.
     white_noisy, white_pilot = (_filter(image, noise, -1) for image in (noisy, pilot))
     estimate = _regress(white_noisy[0], white_pilot[0], level[0, 0], groups)
@@ -44,53 +55,83 @@ def _filter(image: Tensor, noise: NoiseModel, power: int) -> Tensor:
     ]
 
 
-def _cells(positions: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Along one axis: each cell's reference positions, and the positions of its search window."""
-    cells = -(-(positions + _STRIDE - 1) // (_STRIDE * _CELL))
-    references = (torch.arange(cells * _CELL, device=device) * _STRIDE).clamp_max(positions - 1)
-    references = references.view(cells, _CELL)
-    span = min((_CELL - 1) * _STRIDE + 2 * _RADIUS + 1, positions)
-    first = (references[:, :1] - _RADIUS).clamp(0, positions - span)
-    return references, first + torch.arange(span, device=device)
+def _patch_sums(plane: Tensor) -> Tensor:
+    return plane.unfold(0, _PATCH, 1).sum(-1).unfold(1, _PATCH, 1).sum(-1)
 
 
-def _similar_patches(guide: Tensor) -> Tensor:
+def _accumulate(total: Tensor, index: Tensor, values: Tensor) -> None:
+    """Add in an order that is the same on every run, which takes another call on CUDA."""
+    if total.is_cuda:
+        total.index_put_((index,), values, accumulate=True)
+    else:
+        total.index_add_(0, index, values)
+
+
+def _references(positions: int, device: torch.device) -> Tensor:
+    """Along one axis, the positions of each cell's reference patches."""
+    cells = -(-(positions + _STRIDE - 1) // _CELL_SIDE)
+    steps = torch.arange(cells * _CELL, device=device).view(cells, _CELL)
+    return (steps * _STRIDE).clamp_max(positions - 1)
+
+
+def _smallest(distance: Tensor, count: int) -> Tensor:
+    """The indices of the `count` smallest values along the last axis.
+
+    They all lie in the `count` buckets with the smallest minima, and minima are cheaper than ranks.
+    """
+    buckets, rest = divmod(distance.shape[-1], _BUCKET)
+    if rest or buckets < 4 * count:
+        return distance.topk(count, largest=False, sorted=False).indices
+    minima = distance.unflatten(-1, (_BUCKET, buckets)).amin(-2)
+    best = minima.topk(count, largest=False, sorted=False).indices
+    members = (best[..., None] + buckets * torch.arange(_BUCKET, device=best.device)).flatten(-2)
+    ranks = distance.gather(-1, members).topk(count, largest=False, sorted=False).indices
+    return members.gather(-1, ranks)
+
+
+def _similar_patches(guide: Tensor, search: Search) -> Tensor:
     """For each reference patch, the flat indices of the top-left corners of its group."""
-    width = guide.shape[1]
-    patches = guide.unfold(0, _PATCH, 1).unfold(1, _PATCH, 1)
-    (reference_rows, window_rows), (reference_columns, window_columns) = (
-        _cells(positions, guide.device) for positions in patches.shape[:2]
+    rows, columns = (side - _PATCH + 1 for side in guide.shape)
+    reference_rows, reference_columns = (_references(n, guide.device) for n in (rows, columns))
+    span = round((_CELL_SIDE - _STRIDE + 2 * search.radius) / _BUCKET) * _BUCKET
+    margin, tall = (span - _CELL_SIDE + _STRIDE) // 2, min(span, rows)
+    # With margins the windows are evenly spaced, so that they can be views instead of copies.
+    padding = (margin, (len(reference_columns) - 1) * _CELL_SIDE + span - margin - columns)
+    patches = F.pad(guide, padding).unfold(0, _PATCH, 1).unfold(1, _PATCH, 1)
+    energies = F.pad(_patch_sums(guide.square()), padding, value=torch.inf)
+    windows = 0, span * tall, _CELL_SIDE * tall
+    lefts = (
+        torch.arange(len(reference_columns), device=guide.device).view(-1, 1, 1) * _CELL_SIDE
+        - margin
     )
-    columns = len(window_columns)
     groups = []
-    for references, rows in zip(reference_rows, window_rows, strict=True):
-        top = int(rows[0])
-        strip = rearrange(patches[top : top + len(rows)], "y x a b -> x y (a b)").contiguous()
-        wanted = strip[reference_columns][:, :, references - top].flatten(1, 2)
-        energy = strip.square().sum(-1)[window_columns].view(columns, 1, -1)
-        candidates = strip.index_select(0, window_columns.flatten()).view(columns, -1, _PATCH**2)
-        distance = torch.baddbmm(energy, wanted, candidates.mT, alpha=-2)
-        nearest = distance.topk(_NEIGHBOURS, largest=False, sorted=False).indices
-        left = window_columns[:, :1, None]
-        groups.append((top + nearest % len(rows)) * width + left + nearest // len(rows))
+    for cell, references in enumerate(reference_rows):
+        top = min(max(cell * _CELL_SIDE - margin, 0), rows - tall)
+        strip = rearrange(patches[top : top + tall], "y x a b -> (x y) (a b)")
+        wanted = strip[(reference_columns[..., None] + margin) * tall + references - top]
+        energy = energies[top : top + tall].T.flatten().unfold(*windows)[:, None]
+        distance = torch.baddbmm(energy, wanted.flatten(1, 2), strip.unfold(*windows), alpha=-2)
+        nearest = _smallest(distance, search.neighbours)
+        groups.append((top + nearest % tall) * guide.shape[1] + lefts + nearest // tall)
     return torch.cat(groups).flatten(0, 1)
 
 
 def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor) -> Tensor:
     channels, height, width = noisy.shape
+    neighbours = groups.shape[1]
     side = torch.arange(_PATCH, device=noisy.device)
     within = (side[:, None] * width + side).flatten()
-    identity = torch.eye(_NEIGHBOURS, device=noisy.device)
+    identity = torch.eye(neighbours, device=noisy.device)
     removed = noisy.new_zeros(channels, height * width)
     weights = noisy.new_zeros(height * width)
-    for corners in groups.split(256):
+    for corners in groups.split(256 if noisy.is_cpu else 4096):
         pixels = corners[..., None] + within
         flat = pixels.flatten()
         y, x = (
             rearrange(
                 t.flatten(1).index_select(1, flat),
                 "c (g k p) -> g k (c p)",
-                k=_NEIGHBOURS,
+                k=neighbours,
                 p=_PATCH**2,
             )
             for t in (noisy, pilot)
@@ -104,10 +145,13 @@ def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor) -> Ten
         root = torch.linalg.solve_triangular(factor, identity, upper=False)
         inverse = root.mT @ root
         # A combination that lets less noise through gets more say where patches overlap.
-        weight = 1 / (identity - inverse + 1 / _NEIGHBOURS).square().sum(-1, keepdim=True)
-        removed.index_add_(
-            1, flat, rearrange((inverse * weight) @ y, "g k (c p) -> c (g k p)", c=channels)
-        )
-        weights.index_add_(0, flat, weight.expand_as(pixels).flatten())
+        weight = 1 / (identity - inverse + 1 / neighbours).square().sum(-1, keepdim=True)
+        shares = rearrange((inverse * weight) @ y, "g k (c p) -> c (g k p)", c=channels)
+        for total, values in zip(removed, shares, strict=True):
+            _accumulate(total, flat, values)
+        _accumulate(weights, corners.flatten(), weight.flatten())
+    # Each weight lies at its patch's corner, and holds for the whole patch.
+    weights = F.pad(weights.view(height, width), (_PATCH - 1, 0, _PATCH - 1, 0))
+    weights = _patch_sums(weights).flatten()
     covered = (weights > 0).view(height, width)
     return torch.where(covered, noisy - (removed / weights).view_as(noisy), pilot)

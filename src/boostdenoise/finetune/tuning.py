@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from boostdenoise.devices import fast_precision
+from boostdenoise.devices import fast_precision, reproducible
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.synthesis import add_noise
@@ -74,6 +74,7 @@ class Tuner:
             with torch.enable_grad(), fast_precision(clean.device):
                 error = ((self.network(noisy, subject.noise) - clean).square() * counted).mean()
                 loss = error / (noisy - clean).square().mean().clamp_min(1e-20)
-            self._adam.descend(loss, share * _LEARNING_RATE)
+            with reproducible(clean.device):
+                self._adam.descend(loss, share * _LEARNING_RATE)
             advance(1 / steps)
         self.steps += steps

@@ -1,4 +1,4 @@
-"""The Transformer block of both stages, after Zamir et al., "Restormer" (CVPR 2022)."""
+"""The blocks of both stages. The Transformer block follows Zamir et al., "Restormer" (2022)."""
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +9,22 @@ from torch import Tensor, nn
 def conv(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Conv2d:
     """A convolution without bias that keeps the image's size."""
     return nn.Conv2d(inputs, outputs, size, padding=size // 2, groups=groups, bias=False)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    """The memory layout in which convolutions are fastest."""
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+class ConvBlock(nn.Module):
+    """Two dense convolutions: at fine scales a CPU gets more from these than from attention."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = conv(width, width, 3), conv(width, width, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(F.relu(self.first(x), inplace=True))
 
 
 class ChannelNorm(nn.Module):
@@ -68,7 +84,7 @@ class GatedFeedForward(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         gate, value = self.dwconv(self.project_in(x)).chunk(2, dim=1)
-        return self.project_out(F.gelu(gate.contiguous(memory_format=torch.channels_last)) * value)
+        return self.project_out(F.gelu(channels_last(gate)) * value)
 
 
 class TransformerBlock(nn.Module):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from boostdenoise.devices import full_precision
 from boostdenoise.images.filters import box_blur
-from boostdenoise.networks.block import TransformerBlock, conv
+from boostdenoise.networks.block import ConvBlock, TransformerBlock, channels_last, conv
 from boostdenoise.networks.saving import SavedNetwork
 
 _OPINIONS = 5
@@ -93,10 +93,11 @@ def summarise(evidence: Evidence, first: Tensor) -> Tensor:
 class Refiner(SavedNetwork):
     """Moves each pixel of the second opinion towards the other opinions, and adds a residual.
 
-    It works at half resolution, on the four phases of each pixel as channels.
+    It works at half resolution, on the four phases of each pixel as channels. `conv_blocks`
+    convolutional blocks lie on each side of the Transformer block.
     """
 
-    def __init__(self, width: int = 48, feature_width: int = 48) -> None:
+    def __init__(self, width: int, feature_width: int, conv_blocks: int = 0) -> None:
         super().__init__()
         self.from_departures = conv(12 * _OPINIONS, width, 3)
         self.from_context = conv(feature_width + len(_PAIRS), width)
@@ -104,6 +105,9 @@ class Refiner(SavedNetwork):
             nn.Linear(_SUMMARY, 64), nn.GELU(), nn.Linear(64, width + _OPINIONS)
         )
         self.block = TransformerBlock(width, heads=2, expansion=2.0, window=32)
+        self.before, self.after = (
+            nn.Sequential(*(ConvBlock(width) for _ in range(conv_blocks))) for _ in range(2)
+        )
         self.head = conv(width, 12 + 4 * _OPINIONS)
         nn.init.zeros_(self.head.weight)
 
@@ -118,15 +122,11 @@ class Refiner(SavedNetwork):
         # Estimates differ by a small share of the noise, so their departures are magnified.
         seen = torch.cat([departures[:, 0], *(4 * departures[:, 1:]).clamp(-4, 4).unbind(1)], 1)
         context = torch.cat([evidence.features, nearby.to(evidence.features.dtype)], 1)
-        seen, context = (t.contiguous(memory_format=torch.channels_last) for t in (seen, context))
-        x = self.from_departures(seen) + self.from_context(context)
-        outputs = self.head(self.block(x + shift.to(x.dtype))).float().contiguous()
-        gates = (
-            rearrange(outputs[:, 12:], "n (o p) h w -> n o 1 p h w", p=4) + trust[:, :, None, None]
-        )
+        x = self.from_departures(channels_last(seen)) + self.from_context(channels_last(context))
+        x = self.after(self.block(self.before(x + shift.to(x.dtype))))
+        residual, gates = self.head(x).float().contiguous().tensor_split([12], 1)
+        gates = rearrange(gates, "n (o p) h w -> n o 1 p h w", p=4) + trust[:, :, None, None]
         # The noisy image is a far coarser opinion than the others, so its gate is finer.
-        gates = gates * gates.new_tensor([0.05, 1, 1, 1, 1]).view(-1, 1, 1, 1, 1)
-        change = (gates * departures.unflatten(2, (3, 4))).sum(1).flatten(1, 2) + 0.1 * outputs[
-            :, :12
-        ]
+        gates = torch.cat([0.05 * gates[:, :1], gates[:, 1:]], 1)
+        change = (gates * departures.unflatten(2, (3, 4))).sum(1).flatten(1, 2) + 0.1 * residual
         return evidence.second + F.pixel_shuffle(change * evidence.level, 2)

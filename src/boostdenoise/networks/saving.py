@@ -41,11 +41,16 @@ def freeze(network: nn.Module, device: torch.device) -> None:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def untrained(kind: type[Network], folder: Path) -> Network:
+    """A new network with the configuration of the one saved in `folder`."""
+    return kind(**json.loads((folder / "config.json").read_bytes()))
+
+
 def load_folder(kind: type[Network], folder: Path, device: torch.device) -> Network:
     """The frozen network that `save_pretrained` wrote to `folder`."""
     try:
         with isolated(seed=0):
-            network = kind(**json.loads((folder / "config.json").read_bytes()))
+            network = untrained(kind, folder)
             network.load_state_dict(load_file(folder / WEIGHTS_FILE))
             freeze(network, device)
     except Exception as error:

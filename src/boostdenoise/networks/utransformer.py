@@ -12,7 +12,7 @@ from boostdenoise.devices import full_precision
 from boostdenoise.errors import PreprocessorError
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent
 from boostdenoise.images.filters import pad_to_multiple
-from boostdenoise.networks.block import TransformerBlock, conv
+from boostdenoise.networks.block import ConvBlock, TransformerBlock, channels_last, conv
 from boostdenoise.networks.cues import MAP_CHANNELS, SPECTRUM_CHANNELS, NoiseCues, read_cues
 from boostdenoise.networks.saving import SavedNetwork
 from boostdenoise.noise.model import NoiseModel
@@ -31,17 +31,6 @@ PAPER_SIZE: dict[str, Any] = {
 }
 
 
-class ConvBlock(nn.Module):
-    """Two dense convolutions: at fine scales a CPU gets more from these than from attention."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.first, self.second = conv(width, width, 3), conv(width, width, 3)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.relu(self.first(x), inplace=True))
-
-
 class NoiseAwareStem(nn.Module):
     """Features at half resolution that depend on neither the image's scale nor its offset."""
 
@@ -55,13 +44,11 @@ class NoiseAwareStem(nn.Module):
         kernel = self.image.weight - self.image.weight.mean((2, 3), keepdim=True)
         with full_precision(opponent.device):
             padded = F.pad(opponent, (2, 2, 2, 2), mode="reflect")
-            contrast = F.conv2d(
-                padded.contiguous(memory_format=torch.channels_last), kernel, None, 2
-            )
+            contrast = F.conv2d(channels_last(padded), kernel, None, 2)
             contrast = contrast / cues.level
             # Growing as a square root far above the noise keeps bright spots in the trained range.
             contrast = contrast * (1 + contrast.square() / 64).rsqrt().sqrt()
-        maps = self.maps(cues.maps.contiguous(memory_format=torch.channels_last))
+        maps = self.maps(channels_last(cues.maps))
         return contrast.to(maps.dtype) + maps
 
 
@@ -87,8 +74,8 @@ class UTransformer(SavedNetwork):
 
     def __init__(
         self,
-        widths: Sequence[int] = (48, 96, 128),
-        conv_blocks: Sequence[int] = (2, 2, 1, 2, 2),
+        widths: Sequence[int] = (64, 128, 160),
+        conv_blocks: Sequence[int] = (3, 3, 1, 3, 3),
         blocks: Sequence[int] = (0, 0, 2, 0, 0),
         heads: Sequence[int] = (1, 2, 4),
         expansion: float = 2.0,
@@ -144,11 +131,11 @@ class UTransformer(SavedNetwork):
         for index, stage in enumerate(self.stages):
             if index > len(self.down):
                 level = len(skips) - 1
-                x = F.pixel_shuffle(self.up[level](x), 2)
+                x = channels_last(F.pixel_shuffle(self.up[level](x), 2))
                 x = self.merge[level](torch.cat([x, skips.pop()], 1))
             elif index:
                 skips.append(x)
-                x = F.pixel_unshuffle(self.down[index - 1](x), 2)
+                x = channels_last(F.pixel_unshuffle(self.down[index - 1](x), 2))
             if embedding is not None:
                 x = x + self.shifts[index](embedding)[..., None, None]
             x = stage(x)

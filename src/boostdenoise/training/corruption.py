@@ -52,7 +52,7 @@ def _spectrum(rng: np.random.Generator, channels: int) -> np.ndarray:
 def sensor_noise(rng: np.random.Generator, channels: int) -> NoiseModel:
     """The noise of a microscope or a raw sensor, or that of a developed photograph."""
     is_raw = rng.random() < (0.6 if channels == 1 else 0.2)
-    sigma = log_uniform(rng, 2.5, 60 if is_raw else 45) / 255
+    sigma = log_uniform(rng, 2.5, 100 if is_raw else 45) / 255
     if is_raw:
         read_noise = sigma * log_uniform(rng, 0.02, 1)
         model = NoiseModel.poisson_gaussian(sigma**2 / 0.4, read_noise=read_noise)
@@ -77,17 +77,28 @@ def misjudged(model: NoiseModel, rng: np.random.Generator) -> NoiseModel:
     return model.amplified(math.exp(rng.normal(0, 0.05 if model.spectrum is None else 0.1)))
 
 
-def _jpeg(image: Tensor, rng: np.random.Generator) -> Tensor:
+def jpeg(image: Tensor, quality: int, rng: np.random.Generator) -> Tensor:
+    """A CHW image after JPEG compression, with any of the chroma subsamplings."""
     pixels = (image.clamp(0, 1) * 255).round().byte().permute(1, 2, 0).squeeze(-1).numpy()
     stream = io.BytesIO()
-    quality, subsampling = int(rng.integers(75, 100)), int(rng.integers(3))
+    subsampling = int(rng.integers(3))
     Image.fromarray(pixels).save(stream, "JPEG", quality=quality, subsampling=subsampling)
     return torch.from_numpy(np.atleast_3d(np.array(Image.open(stream)))).permute(2, 0, 1) / 255
 
 
+def _amplified_counts(clean: Tensor, model: NoiseModel, rng: np.random.Generator) -> Tensor:
+    """Photon noise from a photomultiplier or an EMCCD, whose pulses vary in height."""
+    excess = rng.uniform(1.1, 2)
+    pulse = model.gain / excess
+    pulses = rng.gamma(rng.poisson(clean.clamp_min(0).numpy() / pulse) / (excess - 1), excess - 1)
+    return add_noise(clean.new_tensor(pulse * pulses), replace(model, gain=0), torch_generator(rng))
+
+
 def corrupt(clean: Tensor, model: NoiseModel, rng: np.random.Generator) -> Tensor:
     """A noisy copy of a CHW image; some copies with developed noise are also JPEG-compressed."""
+    if model.gain and model.spectrum is None and rng.random() < 0.4:
+        return _amplified_counts(clean, model, rng)
     noisy = add_noise(clean, model, torch_generator(rng))
     if model.spectrum is not None and math.isfinite(model.clip[0]) and rng.random() < 0.5:
-        return _jpeg(noisy, rng)
+        return jpeg(noisy, int(rng.integers(75, 100)), rng)
     return noisy

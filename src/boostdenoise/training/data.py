@@ -1,6 +1,5 @@
 """A folder as a source of training examples, with some images held out for validation."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +12,7 @@ from boostdenoise.images.datasets import has_pairs, image_paths, read_sample
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import add_noise
-from boostdenoise.training.samples import Example, PairedExamples, SyntheticExamples
-from boostdenoise.training.scenes import draw_scene
+from boostdenoise.training.samples import DrawExamples, Example, PairedExamples, SyntheticExamples
 
 _HOLD_OUT_EVERY = 25
 _VALIDATION_SIDE = 192
@@ -22,9 +20,9 @@ _VALIDATION_NOISE = NoiseModel.white(25 / 255)
 
 
 class Data(NamedTuple):
-    """``draw(side, rng)`` gives a training example. `validation` is empty for a small folder."""
+    """The source of training examples, and those for validation: none for a small folder."""
 
-    draw: Callable[[int, np.random.Generator], Example]
+    draw: DrawExamples
     validation: list[Example]
 
 
@@ -52,5 +50,4 @@ def load_data(folder: Path) -> Data:
     if paired:
         return Data(PairedExamples([pair(path) for path in training]), validation)
     photographs = [_tensor(read_sample(path, paired).clean).half() for path in training]
-    scenes = [draw_scene(index).half() for index in range(min(len(paths), 400))]
-    return Data(SyntheticExamples(photographs, scenes), validation)
+    return Data(SyntheticExamples(photographs), validation)

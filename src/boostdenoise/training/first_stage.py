@@ -1,14 +1,14 @@
 """The U-Transformer's training objective."""
 
-from collections.abc import Sequence
-
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from boostdenoise.images.colour import pad_channels, to_opponent
 from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.utransformer import UTransformer
-from boostdenoise.training.samples import Example
+from boostdenoise.training.feeding import Batch
+from boostdenoise.training.samples import DrawExamples
 
 
 def relative_error(estimate: Tensor, clean: Tensor, level: Tensor, channels: Tensor) -> Tensor:
@@ -26,19 +26,26 @@ def root_loss(error: Tensor) -> Tensor:
     return (error + 0.004).sqrt().mean()
 
 
+def draw_batch(draw: DrawExamples, size: int, side: int, rng: np.random.Generator) -> Batch:
+    """The arguments of `FirstStageObjective`. A batch may mix grey and colour."""
+    examples = draw(size, side, rng)
+    pairs = [pad_channels(to_opponent(torch.stack([e.clean, e.noisy]))) for e in examples]
+    cues = [read_cues(example.noisy[None], example.noise) for example in examples]
+    return (
+        *(torch.stack(images) for images in zip(*pairs, strict=True)),
+        torch.tensor([len(example.clean) for example in examples]),
+        *(torch.cat(parts) for parts in zip(*cues, strict=True)),
+    )
+
+
 class FirstStageObjective(nn.Module):
-    """The loss of a U-Transformer on a batch that may mix grey and colour."""
+    """The loss of a U-Transformer."""
 
     def __init__(self, network: UTransformer) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, examples: Sequence[Example]) -> Tensor:
-        device = self.network.head.weight.device
-        pairs = [pad_channels(to_opponent(torch.stack([e.clean, e.noisy]))) for e in examples]
-        each = [read_cues(example.noisy[None], example.noise) for example in examples]
-        clean, noisy = torch.stack(pairs, dim=1).to(device)
-        cues = NoiseCues(*(torch.cat(parts).to(device) for parts in zip(*each, strict=True)))
-        channels = torch.tensor([len(example.clean) for example in examples], device=device)
+    def forward(self, clean: Tensor, noisy: Tensor, channels: Tensor, *told: Tensor) -> Tensor:
+        cues = NoiseCues(*told)
         denoised, _ = self.network.denoise_opponent(noisy, cues)
         return root_loss(relative_error(denoised, clean, cues.level, channels))

@@ -4,18 +4,18 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 import torch.distributed as dist
-from torch import Tensor, nn
+from torch import nn
 from tqdm.auto import trange
 
-from boostdenoise.devices import fast_precision
 from boostdenoise.errors import InputError
 from boostdenoise.images.atomic import replacing
+from boostdenoise.training.descent import Descent
+from boostdenoise.training.feeding import DrawBatch, drawn, repeated
 
 CHECKPOINT = "checkpoint.pt"
 _FORMAT_VERSION = 1
@@ -25,13 +25,26 @@ _DECAY_SHARE = 0.7
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long and how fast to train. `batch` counts the examples of one process."""
+    """How long and how fast to train.
+
+    Attributes
+    ----------
+    batch
+        The examples in each step of one process.
+    repeats
+        The steps in which each example takes part, each time turned another way.
+    workers
+        Further processes that draw examples. The result does not depend on their number.
+    """
 
     steps: int
     batch: int = 16
     learning_rate: float = 1e-3
     seed: int = 0
     checkpoint_every: int = 500
+    repeats: int = 1
+    workers: int = 0
+    compiled: bool = False
 
     def rate_at(self, step: int) -> float:
         """Warm up, hold, then fall linearly to zero."""
@@ -62,53 +75,47 @@ def process_rank() -> int:
 
 def fit(
     objective: nn.Module,
-    draw_batch: Callable[[int, np.random.Generator], Any],
+    draw_batch: DrawBatch,
     schedule: Schedule,
     folder: Path,
     device: torch.device,
     on_checkpoint: Callable[[int], None],
 ) -> None:
-    """Minimise ``objective(draw_batch(size, rng))``, continuing from `folder`'s checkpoint if any.
+    """Minimise ``objective(*draw_batch(rng))``, continuing from `folder`'s checkpoint if any.
 
     A batch depends only on the seed, the step and the process, so a resumed run is identical to an
     uninterrupted one. The first process saves, and calls `on_checkpoint` with the steps done.
     """
-    from timm.optim import Muon  # timm loads torchvision, which only training needs.
-
-    rank = process_rank()
+    rank, repeats = process_rank(), schedule.repeats
     objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = Muon(objective.parameters(), weight_decay=0.1, momentum=0.9, nesterov=True)
-    start = _resume(folder / CHECKPOINT, objective, optimiser)
-    loss_of: Callable[[Any], Tensor] = (
-        nn.parallel.DistributedDataParallel(objective) if dist.is_initialized() else objective
-    )
+    descent = Descent(objective, device, schedule.compiled)
+    start = _resume(folder / CHECKPOINT, descent)
+    draws = range(start // repeats, schedule.steps // repeats + repeats)
+    fresh = drawn(draw_batch, draws, schedule.seed, rank, schedule.workers)
+    batches = islice(repeated(fresh, repeats, device), start % repeats, None)
     quiet = True if rank else None
-    for step in trange(start, schedule.steps, initial=start, total=schedule.steps, disable=quiet):
-        for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step)
-        batch = draw_batch(schedule.batch, np.random.default_rng([schedule.seed, step, rank]))
-        with fast_precision(device):
-            loss = loss_of(batch)
-        loss.backward()
-        nn.utils.clip_grad_norm_(objective.parameters(), 1.0, error_if_nonfinite=True)
-        optimiser.step()
-        optimiser.zero_grad()
+    steps = trange(start, schedule.steps, initial=start, total=schedule.steps, disable=quiet)
+    for step, batch in zip(steps, batches, strict=False):
+        descent.step(batch, schedule.rate_at(step))
         done = step + 1
-        if rank == 0 and (done % schedule.checkpoint_every == 0 or done == schedule.steps):
-            state = {"model": objective.state_dict(), "optimiser": optimiser.state_dict()}
+        if done % schedule.checkpoint_every and done < schedule.steps:
+            continue
+        if not all(parameter.isfinite().all() for parameter in objective.parameters()):
+            raise InputError(f"Training diverged before step {done}. Lower the learning rate.")
+        if rank == 0:
             folder.mkdir(parents=True, exist_ok=True)
             with replacing(folder / CHECKPOINT) as temporary:
-                torch.save({"format": _FORMAT_VERSION, "step": done, **state}, temporary)
+                state = {"format": _FORMAT_VERSION, "step": done, **descent.state_dict()}
+                torch.save(state, temporary)
             on_checkpoint(done)
 
 
-def _resume(path: Path, objective: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+def _resume(path: Path, descent: Descent) -> int:
     if not path.exists():
         return 0
     try:
         state = torch.load(path, map_location="cpu", weights_only=True)
-        objective.load_state_dict(state["model"])
-        optimiser.load_state_dict(state["optimiser"])
+        descent.load_state_dict(state)
         return int(state["step"])
     except Exception as error:
         raise InputError(

@@ -2,33 +2,47 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
 import torch
+from tqdm.auto import tqdm
 
 from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
 from boostdenoise.networks.refiner import Refiner
-from boostdenoise.networks.saving import WEIGHTS_FILE, Network, bundled, bundled_folder, load_folder
+from boostdenoise.networks.saving import (
+    WEIGHTS_FILE,
+    Network,
+    bundled,
+    bundled_folder,
+    load_folder,
+    untrained,
+)
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.training.cases import SIDE, Cases, draw_problem
 from boostdenoise.training.data import load_data
-from boostdenoise.training.first_stage import FirstStageObjective
+from boostdenoise.training.feeding import drawn
+from boostdenoise.training.first_stage import FirstStageObjective, draw_batch
 from boostdenoise.training.loop import CHECKPOINT, Schedule, fit, process_group, process_rank
-from boostdenoise.training.second_stage import SIDE, SecondStageObjective, draw_cases, prepare_cases
+from boostdenoise.training.second_stage import SecondStageObjective
 
 _log = logging.getLogger(__name__)
 
 
 def _starting_network(kind: type[Network], start: str | None, output: Path, seed: int) -> Network:
-    if (output / WEIGHTS_FILE).exists() and not (output / CHECKPOINT).exists():
-        raise InputError(
-            f"{output} holds weights but no run to resume. Choose another output folder."
-        )
+    if (output / WEIGHTS_FILE).exists():
+        if not (output / CHECKPOINT).exists():
+            raise InputError(
+                f"{output} holds weights but no run to resume. Choose another output folder."
+            )
+        start = str(output.resolve())  # The run's own configuration.
     with isolated(seed):
         if start is None:
-            return kind()
+            return untrained(kind, bundled_folder(kind))
         folder = bundled_folder(kind) if start == "bundled" else Path(start)
         return load_folder(kind, folder, torch.device("cpu")).requires_grad_().train()
 
@@ -68,7 +82,7 @@ def train_utransformer(
         objective = FirstStageObjective(network)
         fit(
             objective,
-            lambda size, rng: [data.draw(crop, rng) for _ in range(size)],
+            partial(draw_batch, data.draw, schedule.batch, crop),
             schedule,
             output,
             device,
@@ -90,10 +104,10 @@ def train_refiner(
     _check_crop(crop, SIDE)
     network, data = _starting_network(Refiner, start, output, schedule.seed), load_data(images)
     with process_group(device) as device:
-        seed = [schedule.seed, process_rank()]
-        cases = prepare_cases(
-            data.draw, bundled(UTransformer, device), first_stages, examples, seed
-        )
+        draw = partial(draw_problem, data.draw)
+        problems = drawn(draw, range(examples), schedule.seed, process_rank(), schedule.workers)
+        problems = tqdm(problems, "evidence", examples, disable=None)
+        cases = Cases(problems, examples, bundled(UTransformer, device), first_stages)
 
         def save(step: int) -> None:
             network.save_pretrained(output)
@@ -101,8 +115,9 @@ def train_refiner(
         objective = SecondStageObjective(network)
         fit(
             objective,
-            lambda size, rng: draw_cases(cases, crop, size, rng),
-            schedule,
+            partial(cases.draw_batch, schedule.batch, crop),
+            # The cases are on the device already, and the network's features cannot be turned.
+            replace(schedule, repeats=1, workers=0),
             output,
             device,
             save,

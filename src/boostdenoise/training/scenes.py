@@ -1,11 +1,15 @@
 """Synthetic clean images, with the structure that photographs of nature lack."""
 
 import string
+from functools import partial
 
 import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from torch import Tensor
+
+from boostdenoise.images.filters import random_crop
+from boostdenoise.training.corruption import log_uniform
 
 _SIDE = 512  # Drawn at twice the final size, so that edges are anti-aliased.
 
@@ -43,21 +47,50 @@ def _dead_leaves(rng: np.random.Generator) -> Image.Image:
     return image
 
 
-def _facade(rng: np.random.Generator) -> Image.Image:
-    """One motif repeated on a plane, seen in perspective."""
-    size = rng.integers(10, 70, 2)
-    motif = Image.new("RGB", (int(size[0]), int(size[1])), _colour(rng))
+def _motif(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
+    width, height = (int(log_uniform(rng, 8, 90)) for _ in range(2))
+    motif = Image.new("RGB", (width, height), _colour(rng))
+    if rng.random() < 0.3:
+        motif.paste(photograph, tuple(-rng.integers(_SIDE - 90, size=2)))
+    draw = ImageDraw.Draw(motif)
     for _ in range(rng.integers(2, 7)):
-        corners = np.sort(rng.uniform(-0.3, 1.3, (2, 2)) * size, axis=0)
-        ImageDraw.Draw(motif).rectangle(corners.ravel().tolist(), fill=_colour(rng))
-    wall = Image.fromarray(
-        np.tile(np.array(motif), (3 * _SIDE // size[1], 3 * _SIDE // size[0], 1))
+        corners = rng.uniform(-0.3, 1.3, (2, 2)) * motif.size
+        if rng.random() < 0.2:
+            draw.line(corners.ravel().tolist(), _colour(rng), int(rng.integers(1, 5)))
+        else:
+            shape = draw.ellipse if rng.random() < 0.12 else draw.rectangle
+            shape(np.sort(corners, axis=0).ravel().tolist(), fill=_colour(rng))
+    return motif
+
+
+def _wall(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """One motif repeated on a plane, seen in perspective."""
+    motif = _motif(photograph, rng)
+    repeats = (3 * _SIDE // motif.height, 3 * _SIDE // motif.width, 1)
+    a, b, c, d = rng.normal(0, rng.choice([0.02, 0.2, 0.35]), 4)
+    warp = (1 + a, b, _SIDE / 2, c, 1 + d, _SIDE / 2, *rng.uniform(-5e-4, 7e-4, 2) * rng.random())
+    return Image.fromarray(np.tile(np.array(motif), repeats)).transform(
+        (_SIDE, _SIDE), Image.Transform.PERSPECTIVE, warp, Image.Resampling.BILINEAR
     )
-    a, b, c, d = rng.normal(0, 0.2, 4)
-    warp = (1 + a, b, _SIDE / 2, c, 1 + d, _SIDE / 2, *rng.uniform(-5e-4, 7e-4, 2))
-    return wall.transform(
-        (_SIDE, _SIDE), Image.Transform.PERSPECTIVE, warp, Image.Resampling.BICUBIC
-    )
+
+
+def _facades(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
+    image = _wall(photograph, rng)
+    if rng.random() < 0.6:
+        mask = Image.new("L", image.size)
+        circle = (*rng.uniform(0, _SIDE, 2), rng.uniform(150, 350))
+        ImageDraw.Draw(mask).regular_polygon(circle, 4, rng.uniform(0, 360), fill=255)
+        image.paste(photograph if rng.random() < 0.4 else _wall(photograph, rng), mask=mask)
+    return image
+
+
+def _cloth(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """Stripes or checks that the photograph shades, and covers in part."""
+    weave = Image.blend(_stripes(rng), _stripes(rng), float(rng.choice([0, 0.5])))
+    regions = photograph.reduce(16).resize(photograph.size, Image.Resampling.BICUBIC).convert("L")
+    middle = float(np.median(np.array(regions)))
+    mask = regions.point([255 * (value > middle) for value in range(256)])
+    return Image.composite(Image.blend(weave, regions.convert("RGB"), 0.4), photograph, mask)
 
 
 def _text(rng: np.random.Generator) -> Image.Image:
@@ -85,11 +118,18 @@ def _cells(rng: np.random.Generator) -> Image.Image:
     return Image.blend(focused, haze, rng.uniform(0.1, 0.7))
 
 
-_KINDS = [_dead_leaves] * 4 + [_facade] * 4 + [_text, _cells]
-
-
-def draw_scene(index: int) -> Tensor:
-    """The `index`-th synthetic image: RGB, 256x256, in [0, 1]."""
-    rng = np.random.default_rng(index)
-    image = _KINDS[index % len(_KINDS)](rng).filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.2)))
-    return torch.from_numpy(np.array(image.reduce(2))).permute(2, 0, 1) / 255
+def draw_scene(photograph: Tensor, rng: np.random.Generator) -> Tensor:
+    """An RGB image of 256x256 in [0, 1], which borrows textures from a CHW `photograph`."""
+    crop = random_crop(photograph, _SIDE // 2, rng).expand(3, -1, -1).permute(1, 2, 0)
+    backdrop = Image.fromarray((crop.clamp(0, 1) * 255).byte().numpy())
+    backdrop = backdrop.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
+    kinds = [partial(_facades, backdrop), partial(_cloth, backdrop), _dead_leaves, _text, _cells]
+    image = kinds[rng.choice(len(kinds), p=[0.48, 0.14, 0.22, 0.07, 0.09])](rng)
+    if rng.random() < 0.6:  # Real surfaces are shaded and stained, and reflect their surroundings.
+        image = Image.blend(image, backdrop, rng.uniform(0.05, 0.45))
+    if rng.random() < 0.5:
+        image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.4)))
+    resampling = Image.Resampling.LANCZOS if rng.random() < 0.5 else Image.Resampling.BOX
+    return (
+        torch.from_numpy(np.array(image.resize(crop.shape[:2], resampling))).permute(2, 0, 1) / 255
+    )

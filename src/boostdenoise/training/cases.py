@@ -1,0 +1,111 @@
+"""The refiner's training data: evidence and first stages, computed once and kept on the device."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boostdenoise.finetune.adaptive import EFFORTS
+from boostdenoise.finetune.evidence import gather, to_network
+from boostdenoise.networks.refiner import Evidence, summarise
+from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.training.corruption import log_uniform
+from boostdenoise.training.feeding import Batch
+from boostdenoise.training.rivals import Rival, classical_rival, network_rival
+from boostdenoise.training.samples import DrawExamples, Example
+
+SIDE = 320
+_RIVALS_EACH = 4
+_EFFORT_SHARES = (0.22, 0.68, 0.1)
+
+
+class Problem(NamedTuple):
+    """The part of a case that is drawn on the CPU, with the generator that draws the rest."""
+
+    example: Example
+    rivals: list[Rival]
+    rng: np.random.Generator
+
+
+def _sometimes_extreme(example: Example, rng: np.random.Generator) -> Example:
+    """Now and then, a scene in which one opinion is far ahead, as photographs seldom have."""
+    clean, noisy, noise = example
+    is_white = noise.is_uniform and noise.spectrum is None and np.isinf(noise.clip).all()
+    if not is_white or rng.random() > 0.12:
+        return example
+    if rng.random() < 0.4:  # Nearly pure noise.
+        scene = clean.lerp(clean.mean(), float(rng.choice([0.9, 1])))
+    else:  # One motif, repeated.
+        rows, columns = (torch.arange(SIDE) % int(period) for period in rng.integers(6, 28, 2))
+        scene = clean.lerp(clean[:, rows][:, :, columns], rng.uniform(0.2, 1))
+    return Example(scene, noisy - clean + scene, noise)
+
+
+def draw_problem(draw: DrawExamples, rng: np.random.Generator) -> Problem:
+    """One noisy image, and sometimes a classical filter's result on it."""
+    example = _sometimes_extreme(draw(1, SIDE, rng)[0], rng)
+    return Problem(example, [classical_rival(example, rng)] if rng.random() < 0.45 else [], rng)
+
+
+@torch.no_grad()
+def _prepare(problem: Problem, network: UTransformer, others: Sequence[Preprocessor]) -> Batch:
+    (clean, noisy, noise), rivals, rng = problem
+    device = network.head.weight.device
+    example = Example(clean[None].to(device), noisy[None].to(device), noise)
+    told = noise.amplified(log_uniform(rng, 0.85, 1.15)) if rng.random() < 0.1 else noise
+    effort = list(EFFORTS.values())[rng.choice(len(EFFORTS), p=_EFFORT_SHARES)]
+    evidence = gather(network, example.noisy, told, effort.views, effort.search)
+    own = [evidence.single] if rng.random() < 0.7 else []
+    while len(rivals) + len(own) < _RIVALS_EACH:
+        rivals.append(network_rival(example, network, others, rng))
+    firsts = [to_network(rival.result.to(device), network) for rival in rivals] + own
+    favoured = [rival.is_favoured for rival in rivals] + [False] * len(own)
+    return (
+        torch.stack(firsts, 1),
+        torch.stack([summarise(evidence, first) for first in firsts], 1),
+        torch.tensor([favoured], device=device),
+        torch.tensor([len(clean)], device=device),
+        to_network(example.clean, network),
+        *evidence,
+    )
+
+
+class Cases:
+    """Evidence costs far more than a training step, so each image serves many."""
+
+    def __init__(
+        self,
+        problems: Iterable[Problem],
+        count: int,
+        network: UTransformer,
+        others: Sequence[Preprocessor],
+    ) -> None:
+        self._count = count
+        self._tensors: list[Tensor] = []
+        for index, problem in enumerate(problems):
+            case = _prepare(problem, network, others)
+            self._tensors = self._tensors or [t.new_empty(count, *t.shape[1:]) for t in case]
+            for kept, tensor in zip(self._tensors, case, strict=True):
+                kept[index] = tensor[0]
+
+    def draw_batch(self, size: int, side: int, rng: np.random.Generator) -> Batch:
+        """The arguments of `SecondStageObjective`."""
+        firsts, summaries, favoured, channels, *images = self._tensors
+        corners = (SIDE - side) // 2 + 1
+        choices = rng.integers([self._count, _RIVALS_EACH, corners, corners], size=(size, 4))
+        case, rival, top, left = torch.from_numpy(choices).to(firsts.device).unbind(1)
+
+        def cut(kept: Tensor, index: Tensor) -> Tensor:
+            step = 2 * kept.shape[-1] // SIDE
+            squares = kept.unfold(2, side * step // 2, step).unfold(3, side * step // 2, step)
+            return squares[index, :, top, left]
+
+        first = cut(firsts.flatten(0, 1), case * _RIVALS_EACH + rival)
+        clean, *evidence = (cut(kept, case) for kept in images)
+        # Some crops stand for small images, whose summaries are less sure.
+        summary, alone = summaries[case, rival], slice(size // 4 + 1)
+        summary[alone] = summarise(Evidence(*(t[alone] for t in evidence)), first[alone])
+        return (clean, channels[case], first, favoured[case, rival], summary, *evidence)
