@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from skimage import data, filters
 
 from boostdenoise.evaluation import metrics
@@ -13,6 +14,7 @@ from boostdenoise.evaluation import metrics
 SHARED = Path(os.environ.get("BOOSTDENOISE_SHARED", Path(__file__).parents[2] / "shared"))
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared data and weights")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 SIGMA = 25 / 255
 
 

@@ -11,7 +11,7 @@ from skimage import data
 
 import boostdenoise as bd
 from boostdenoise.errors import InputError, PreprocessorError
-from support import SIGMA, as_bytes, blur, photograph, psnr, with_noise
+from support import SIGMA, as_bytes, blur, needs_cuda, photograph, psnr, with_noise
 
 DTYPES = ["u1", "i1", "<u2", ">u2", "i2", "u4", ">i4", "u8", "i8", "f2", "f4", ">f4", "f8"]
 CLEAN = photograph()
@@ -166,6 +166,15 @@ def test_a_first_stage_sees_the_data_range_unclipped():
     assert seen[0][1] == pytest.approx(SIGMA)
 
 
+@needs_cuda
+@pytest.mark.parametrize("sigma", [2 / 255, SIGMA])
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_gpu_gives_the_quality_of_a_cpu(colour, sigma):
+    clean = photograph(192, colour)
+    on_cpu, on_gpu = (bd.boost(with_noise(clean, sigma), device=d) for d in ("cpu", "cuda"))
+    assert psnr(clean, on_gpu) == pytest.approx(psnr(clean, on_cpu), abs=0.03)
+
+
 def text_image():
     image = Image.new("L", (128, 128), 235)
     for line in range(10):
@@ -197,8 +206,10 @@ def test_images_without_noise_come_back_practically_unchanged(sigma):
 def test_photon_counts_keep_their_mean(photons):
     clean = photograph(160) * photons
     noisy = np.random.default_rng(0).poisson(clean).astype(np.uint16)
-    result = bd.boost(noisy, dtype="float32")
-    assert result.mean() == pytest.approx(noisy.mean(), rel=0.02)
+    result, report = bd.boost(noisy, dtype="float32", full_output=True)
+    for image in (result, report.preprocessed):
+        assert image.mean() == pytest.approx(noisy.mean(), rel=0.002)
+        assert image[80:, :80].mean() == pytest.approx(noisy[80:, :80].mean(), rel=0.05)
     assert psnr(clean, result) > psnr(clean, noisy) + 5
 
 

@@ -6,10 +6,11 @@ import torch
 
 from boostdenoise.devices import choose_device, isolated
 from boostdenoise.errors import InputError
-from boostdenoise.finetune.adaptive import EffortName, fine_tune, weigh
+from boostdenoise.finetune.adaptive import EffortName, weigh
 from boostdenoise.finetune.evidence import Networks
 from boostdenoise.finetune.fitted import FittedRefiner
 from boostdenoise.finetune.subject import Subject
+from boostdenoise.finetune.tuning import tune
 from boostdenoise.frames import Frames
 from boostdenoise.images.arrays import Batch, ChannelAxis, FrameIndex
 from boostdenoise.images.scale import Scale
@@ -116,5 +117,6 @@ def fit(
         assert isinstance(shared, NoiseModel)
         if not (subjects and settings.tuning):
             return FittedRefiner(shared, networks, networks.opinion)
-        tuner, _ = fine_tune(subjects, networks.opinion, settings, seed, part(advance, 0.4))
-        return FittedRefiner(shared, networks, tuner.network)
+        steps = settings.steps(sum(subject.noisy[0, 0].numel() for subject in subjects))
+        tuned = tune(networks.opinion, subjects, steps, seed, part(advance, 0.4))
+        return FittedRefiner(shared, networks, tuned)

@@ -12,6 +12,7 @@ from boostdenoise.images.filters import orient, unorient
 from boostdenoise.images.scale import DataRange, Scale, preprocessed_scale
 from boostdenoise.images.tiles import TILE, map_tiles
 from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.checking import check_plausible, noise_for
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.spikes import without_spikes
@@ -59,7 +60,9 @@ class Frame:
         result = map_tiles(
             denoise, self.calm if is_ours else self.noisy, tile=tile, advance=advance
         )
-        return self.at_spikes(self.noisy, result) if is_ours else result
+        if not is_ours:
+            return result
+        return self.at_spikes(self.noisy, restore_brightness(result, self.calm, self.noise))
 
     def at_spikes(self, source: Tensor, elsewhere: Tensor) -> Tensor:
         """One image's values at the spikes, and another's in the rest."""

@@ -61,7 +61,7 @@ def refine_by_steps(*arguments, **options):
 
     def spy(noisy, *others):
         subject = weigh(noisy, *others)
-        changes.append((subject.estimate - noisy)[0].permute(1, 2, 0).numpy())
+        changes.append((getattr(subject, "estimate", subject) - noisy)[0].permute(1, 2, 0).numpy())
         return subject
 
     adaptive.weigh = spy

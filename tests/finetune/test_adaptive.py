@@ -4,13 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from skimage import data
 
 import boostdenoise as bd
-from boostdenoise.finetune.guard import judge
-from boostdenoise.finetune.nonlocal_ridge import nonlocal_estimate
+from boostdenoise.finetune.guard import Guard
+from boostdenoise.finetune.nonlocal_ridge import Search, _smallest, nonlocal_estimate
 from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import Tuner
+from boostdenoise.finetune.tuning import tune
 from boostdenoise.images.filters import box_blur
 from boostdenoise.noise.synthesis import add_noise
 from support import SIGMA, photograph, psnr, with_noise
@@ -28,8 +30,25 @@ def tensor(image):
 def test_similar_patches_improve_on_their_pilot():
     noisy = tensor(with_noise(WALLPAPER))
     pilot = NETWORK(noisy, NOISE)
-    estimate = nonlocal_estimate(noisy, pilot, torch.full_like(noisy, SIGMA), NOISE)
+    estimate = nonlocal_estimate(
+        noisy, pilot, torch.full_like(noisy, SIGMA), NOISE, Search(24, 48, 6)
+    )
     assert psnr(WALLPAPER, estimate[0, 0]) > psnr(WALLPAPER, pilot[0, 0]) + 0.5
+
+
+@given(st.integers(0, 99), st.integers(1, 8), st.sampled_from([8, 100, 12 * 32, 12 * 50]))
+def test_buckets_find_the_nearest_patches_exactly(seed, count, candidates):
+    distance = torch.randn(3, candidates, generator=torch.Generator().manual_seed(seed))
+    found = distance.gather(1, _smallest(distance, count))
+    assert torch.equal(found.sort().values, distance.sort().values[:, :count])
+
+
+def test_fine_tuning_is_brief_where_there_is_little_to_learn():
+    _, plain = bd.boost(
+        with_noise(data.astronaut()[:195, 150:345, 1] / 255), sigma=SIGMA, full_output=True
+    )
+    _, repetitive = bd.boost(with_noise(WALLPAPER), sigma=SIGMA, full_output=True)
+    assert 0 < 4 * plain.steps < repetitive.steps
 
 
 def test_fine_tuning_pays_where_structure_repeats():
@@ -48,7 +67,7 @@ def test_the_guard_lets_no_harm_through(fault, told):
     estimate, plain = NETWORK(noisy, NOISE), NETWORK(noisy, noise)
     broken = copy.deepcopy(NETWORK)
     broken.head.weight *= fault
-    verdict = judge(NETWORK, broken, Subject(noisy, estimate, plain, noise, 0), 0)
+    verdict = Guard(NETWORK, Subject(noisy, estimate, plain, noise, 0), 0).judge(broken)
     guarded = estimate + verdict.correction(noisy, plain, broken(noisy, noise), noise)
     assert psnr(clean, broken(noisy, noise)[0, 0]) < psnr(clean, estimate[0, 0]) - 0.5
     assert psnr(clean, guarded[0, 0]) > psnr(clean, estimate[0, 0]) - 0.05
@@ -65,10 +84,9 @@ def test_training_never_scores_the_held_out_cells():
 
 def test_tuning_leaves_the_starting_network_alone():
     noisy, before = tensor(with_noise(photograph(64))), copy.deepcopy(NETWORK.state_dict())
-    tuner = Tuner(NETWORK, [Subject(noisy, box_blur(noisy, 1), noisy, NOISE, 0)], 0)
-    tuner.train(2)
+    tuned = tune(NETWORK, [Subject(noisy, box_blur(noisy, 1), noisy, NOISE, 0)], 2, 0)
     assert all(torch.equal(value, before[name]) for name, value in NETWORK.state_dict().items())
-    assert not torch.equal(tuner.network.head.weight, NETWORK.head.weight)
+    assert not torch.equal(tuned.head.weight, NETWORK.head.weight)
 
 
 def test_understated_coarse_noise_does_no_harm():
@@ -79,5 +97,5 @@ def test_understated_coarse_noise_does_no_harm():
     )
     noisy = add_noise(tensor(clean), true, torch.Generator().manual_seed(0))[0, 0].numpy()
     refined, report = bd.boost(noisy, sigma=told, full_output=True)
-    assert report.steps == 0
+    assert report.steps > 0
     assert psnr(clean, refined) > psnr(clean, report.preprocessed) - 0.05

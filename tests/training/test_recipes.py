@@ -11,7 +11,7 @@ import boostdenoise as bd
 from boostdenoise.cli import main
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.training import loop
-from support import SIGMA, as_bytes, photograph, psnr, with_noise
+from support import SIGMA, as_bytes, needs_cuda, photograph, psnr, with_noise
 
 QUICK = ["--crop", "16", "--batch", "2", "--device", "cpu", "--checkpoint-every", "2"]
 
@@ -40,7 +40,9 @@ def test_training_from_scratch_learns_to_denoise(images, tmp_path):
     assert psnr(photograph(), result[0, 0]) > psnr(photograph(), noisy) + 1
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(images, tmp_path, monkeypatch):
+@pytest.mark.parametrize("options", [[], ["--repeats", "3"]])
+def test_an_interrupted_run_resumes_to_the_same_weights(images, tmp_path, monkeypatch, options):
+    options = ["--steps", "5", *options]
     rate_at = loop.Schedule.rate_at
 
     def interrupt(schedule, step):
@@ -48,11 +50,11 @@ def test_an_interrupted_run_resumes_to_the_same_weights(images, tmp_path, monkey
             raise KeyboardInterrupt
         return rate_at(schedule, step)
 
-    train(images, tmp_path / "whole", "--steps", "5")
+    train(images, tmp_path / "whole", *options)
     with monkeypatch.context() as patch:
         patch.setattr(loop.Schedule, "rate_at", interrupt)
-        assert train(images, tmp_path / "resumed", "--steps", "5") == 130
-    train(images, tmp_path / "resumed", "--steps", "5")
+        assert train(images, tmp_path / "resumed", *options) == 130
+    train(images, tmp_path / "resumed", *options, "--workers", "1")
     whole, resumed = (
         load_file(tmp_path / run / "model.safetensors") for run in ("whole", "resumed")
     )
@@ -65,6 +67,36 @@ def test_pairs_continue_from_the_shipped_weights(images, tmp_path):
         bd.adapters.load("utransformer", w).head.weight for w in (tmp_path / "run", None)
     )
     assert 0 < (tuned - shipped).abs().max() < 0.01
+
+
+def test_a_diverging_run_saves_nothing(images, tmp_path, capsys):
+    assert (
+        train(
+            images,
+            tmp_path / "run",
+            "--steps",
+            "8",
+            "--checkpoint-every",
+            "8",
+            "--learning-rate",
+            "1e30",
+        )
+        == 1
+    )
+    assert "Lower the learning rate" in capsys.readouterr().err
+    assert not (tmp_path / "run" / loop.CHECKPOINT).exists()
+
+
+@needs_cuda
+def test_a_run_moves_between_cpu_and_gpu(images, tmp_path):
+    for steps, device in (("2", "cpu"), ("12", "cuda"), ("14", "cpu")):
+        assert train(images, tmp_path / "moved", "--steps", steps, "--device", device) == 0
+        assert train(images, tmp_path / "stayed", "--steps", steps) == 0
+    moved, stayed = (
+        load_file(tmp_path / run / "model.safetensors")["head.weight"]
+        for run in ("moved", "stayed")
+    )
+    assert np.corrcoef(moved.flatten(), stayed.flatten())[0, 1] > 0.95
 
 
 def test_saved_weights_are_not_trained_over(images, tmp_path, capsys):

@@ -1,6 +1,5 @@
 """The default method: weigh the evidence, fine-tune, and accept what the guard allows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
@@ -11,22 +10,25 @@ from torch import Tensor
 
 from boostdenoise.devices import fast_precision
 from boostdenoise.finetune.evidence import Networks
-from boostdenoise.finetune.guard import Verdict, judge
+from boostdenoise.finetune.guard import Guard
 from boostdenoise.finetune.nonlocal_ridge import Search
 from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import Tuner
+from boostdenoise.finetune.tuning import tune
 from boostdenoise.images.tiles import map_tiles
 from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.progress import Advance, part
 
 EffortName = Literal["fast", "balanced", "best"]
 
 _NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
-_NEGLIGIBLE_CHANGE = 0.02  # Of the noise: no more than the block's own error on a flat image.
+_NEGLIGIBLE_CHANGE = 0.01  # Of the noise: no more than the block's own error on a flat image.
 _PIXELS_PER_STEP = 3000
 _FEWEST_STEPS, _MOST_STEPS = 32, 256
-_TRIAL_STEPS = 12
+_BRIEF_STEPS = 2
+# Headrooms up to which fine-tuning is brief, and from which it runs in full.
+_HEADROOMS = (0.06, 0.11)
 
 
 @dataclass(frozen=True)
@@ -41,21 +43,28 @@ class Effort:
         How to look for similar patches, if at all.
     tuning
         Fine-tuning steps, as a multiple of the number that suits the image's size.
-    worthwhile
-        The share of the error that a short trial must remove for fine-tuning to go on.
+    thrifty
+        Whether fine-tuning is cut short on images that have little to gain from it.
     """
 
     views: int
     search: Search | None
     tuning: int = 0
-    worthwhile: float = 0.0
+    thrifty: bool = False
     first_stage_views: int = 1
+
+    def steps(self, pixels: int, headroom: float = 1.0) -> int:
+        """How long to fine-tune on so many pixels, given the guard's `headroom`."""
+        full = self.tuning * min(max(pixels // _PIXELS_PER_STEP, _FEWEST_STEPS), _MOST_STEPS)
+        if not self.thrifty:
+            return full
+        return round(np.interp(headroom, _HEADROOMS, (max(_BRIEF_STEPS, full / 24), full)))
 
 
 EFFORTS: dict[EffortName, Effort] = {
     "fast": Effort(views=1, search=None),
-    "balanced": Effort(views=4, search=Search(), tuning=1, worthwhile=0.004),
-    "best": Effort(views=8, search=Search(48, 96), tuning=4, first_stage_views=8),
+    "balanced": Effort(views=4, search=Search(44, 48, 8), tuning=1, thrifty=True),
+    "best": Effort(views=8, search=Search(48, 64, 4), tuning=4, first_stage_views=8),
 }
 
 
@@ -81,36 +90,19 @@ def weigh(
         return first  # All the evidence is measured against the noise.
     weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, search=effort.search)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
-    if noise.spectrum is None and not noise.is_uniform and np.isinf(noise.clip).all():
-        # Photon noise is skewed, which can tilt a network; unclipped, its mean is still zero.
-        estimate += noisy.mean((2, 3), keepdim=True) - estimate.mean((2, 3), keepdim=True)
+    restore_brightness(estimate, noisy, noise)
+    if noise.couples_channels:
+        # The block knows cameras only from simulation, so its own move is also its doubt. Weighed
+        # by that, a first stage nearby keeps half its say, and one far off has none.
+        doubt, distance = (torch.dist(estimate, other).square() for other in (plain, first))
+        estimate.lerp_(first, doubt / (doubt + distance + 1e-30))
     if torch.dist(estimate, first) < _NEGLIGIBLE_CHANGE * deviation * first.numel() ** 0.5:
         return first
-    # The guard withstands a wrong level but not a wrong spectrum, whose coarse part texture hides.
-    # It would take putting that noise back for a gain.
-    if noise.spectrum is not None or not Subject.fits(noisy):
+    # A developed photograph's noise is only roughly what its model says. The network allows for
+    # that, but would unlearn it on noise drawn from the model, and the guard could not tell.
+    if noise.couples_channels or not Subject.fits(noisy):
         return estimate
     return Subject(noisy, estimate, plain, noise, seed)
-
-
-def fine_tune(
-    subjects: Sequence[Subject], start: UTransformer, effort: Effort, seed: int, advance: Advance
-) -> tuple[Tuner, Verdict]:
-    """Step three, with the guard's verdict on the first subject.
-
-    Only images whose structure repeats have much to gain, and a short trial tells which those are.
-    """
-    pixels = sum(subject.noisy[0, 0].numel() for subject in subjects)
-    steps = effort.tuning * min(max(pixels // _PIXELS_PER_STEP, _FEWEST_STEPS), _MOST_STEPS)
-    tuner = Tuner(start, subjects, seed)
-    if effort.worthwhile and len(subjects) == 1:
-        trial = max(_TRIAL_STEPS, steps // 6)
-        tuner.train(trial, part(advance, trial / steps))
-        verdict = judge(start, tuner.network, subjects[0], seed)
-        if verdict.gain < effort.worthwhile:
-            return tuner, verdict
-    tuner.train(steps - tuner.steps, part(advance, 1 - tuner.steps / steps))
-    return tuner, judge(start, tuner.network, subjects[0], seed)
 
 
 def refine_adaptively(
@@ -127,13 +119,13 @@ def refine_adaptively(
     subject = weigh(noisy, first, noise, networks, effort, seed, part(advance, 0.55))
     if isinstance(subject, Tensor):
         return Outcome(subject)
-    if tuned is not None:
-        steps, verdict = 0, judge(networks.opinion, tuned, subject, seed)
-    elif effort.tuning:
-        tuner, verdict = fine_tune([subject], networks.opinion, effort, seed, part(advance, 0.35))
-        steps, tuned = tuner.steps, tuner.network
-    else:
+    if tuned is None and not effort.tuning:
         return Outcome(subject.estimate)
+    guard, steps = Guard(networks.opinion, subject, seed), 0
+    if tuned is None:
+        steps = effort.steps(noisy[0, 0].numel(), guard.headroom())
+        tuned = tune(networks.opinion, [subject], steps, seed, part(advance, 0.35))
+    verdict = guard.judge(tuned)
 
     def correct(noisy: Tensor, plain: Tensor) -> Tensor:
         with fast_precision(noisy.device):
@@ -143,4 +135,5 @@ def refine_adaptively(
         subject.estimate += map_tiles(
             correct, subject.noisy, subject.plain, advance=part(advance, 0.1)
         )
+        restore_brightness(subject.estimate, noisy, noise)
     return Outcome(subject.estimate, verdict.step, steps)

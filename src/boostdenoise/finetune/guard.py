@@ -3,7 +3,8 @@
 With noisy image y, estimate x and correction d(y), Stein's lemma gives the best step on d without
 the clean image: (<d, y - x> - div d) / |d|^2, where the divergence is weighted by the noise's
 covariance. That form fails when the noise level is off. So a multiple of the removed noise r(y) is
-first added to d to cancel its divergence, and the level drops out.
+first added to d to cancel its divergence, and the level drops out. For correlated noise this is
+done in each band, so that the spectrum drops out too.
 """
 
 import math
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from boostdenoise.devices import full_precision
 from boostdenoise.finetune.subject import Subject
+from boostdenoise.images.filters import box_blur
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import unit_noise
@@ -21,21 +23,38 @@ from boostdenoise.noise.synthesis import unit_noise
 # Of the noise. A probe large enough for bfloat16 would make the networks see more noise than there
 # is, which biases the step upwards; so the guard runs in full precision.
 _PROBE = 0.02
+# Where the best step lay on validation images. A measurement is drawn there by its uncertainty.
+_USUAL_STEP, _USUAL_SPREAD = 0.25, 0.25
+_EVIDENCE = 1.3  # Standard errors by which the step must then exceed zero.
 _LONGEST_STEP = 1.0
-_EVIDENCE = 1.5  # Standard errors by which a step must exceed zero; surer ones are shrunk less.
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The step along ``d - leak * r``, and the share of the squared error that it should remove."""
+    """The step along d, less `leaks` times each band of r."""
 
     step: float = 0.0
-    leak: float = 0.0
-    gain: float = 0.0
+    leaks: tuple[float, ...] = ()
 
     def correction(self, noisy: Tensor, plain: Tensor, tuned: Tensor, noise: NoiseModel) -> Tensor:
         """What to add to the estimate, given the untuned and the tuned network's outputs."""
-        return self.step * (tuned - plain - self.leak * (noisy - plain)) * _unclipped(plain, noise)
+        direction = _cancelled(tuned - plain, noisy - plain, self.leaks, noise)
+        return self.step * direction * _unclipped(plain, noise)
+
+
+def _bands(image: Tensor, noise: NoiseModel) -> list[Tensor]:
+    """Parts of the image that sum to it, whose noise levels may be off by different factors."""
+    if noise.spectrum is None:
+        return [image]
+    middle = box_blur(image, 1)
+    coarse = box_blur(middle, 2)
+    return [image - middle, middle - coarse, coarse]
+
+
+def _cancelled(d: Tensor, r: Tensor, leaks: tuple[float, ...], noise: NoiseModel) -> Tensor:
+    for leak, band in zip(leaks, _bands(r, noise), strict=False):
+        d = d.sub(band, alpha=leak)
+    return d
 
 
 def _unclipped(estimate: Tensor, noise: NoiseModel) -> Tensor:
@@ -44,38 +63,66 @@ def _unclipped(estimate: Tensor, noise: NoiseModel) -> Tensor:
     return (distance / noise.variance_at(estimate).sqrt().clamp_min(1e-9) - 1).clamp(0, 1)
 
 
-def judge(start: UTransformer, tuned: UTransformer, subject: Subject, seed: int) -> Verdict:
-    """Weigh the correction on the cells that were held out of training."""
-    noise = subject.noise
-    noisy, estimate, held_out = subject.held_out_crops()
-    deviation, mask = noise.variance_at(estimate).sqrt(), held_out * _unclipped(estimate, noise)
-
-    def propose(image: Tensor) -> Tensor:
-        with full_precision(image.device):
-            plain = start(image, noise)
-            return torch.stack([tuned(image, noise) - plain, image - plain]) * mask
-
-    probe = deviation * unit_noise(noisy, noise, torch.Generator().manual_seed(seed + 1))
-    proposal = propose(noisy)
-    response = (propose(noisy + _PROBE * probe) - proposal) / _PROBE
-    divergence, r_divergence = (_dot(change, probe) for change in response)
-    if not r_divergence > 0:
-        return Verdict()
-    leak = divergence / r_divergence
-    direction, direction_response = (d - leak * r for d, r in (proposal, response))
-    if not (energy := _dot(direction, direction)) > 0:
-        return Verdict()
-    # The step is uncertain through the image's own noise, and through the probe's.
-    own, probed = direction * deviation, direction_response * deviation
-    standard_error = math.sqrt(_dot(own, own) + 2 * _dot(probed, probed)) / energy
-    best = _dot(direction, noisy - estimate) / energy
-    if best < _EVIDENCE * standard_error:
-        return Verdict()
-    step = min(best - (_EVIDENCE * standard_error) ** 2 / best, _LONGEST_STEP)
-    # A good denoiser's squared error is about the noise that it lets through.
-    squared_error = max(_dot(probe * mask, probe) - r_divergence, 0.005 * r_divergence)
-    return Verdict(step, leak, step * (2 * best - step) * energy / squared_error)
-
-
 def _dot(a: Tensor, b: Tensor) -> float:
     return float((a * b).sum())
+
+
+class Guard:
+    """Measures networks on the cells that a subject holds out of training."""
+
+    def __init__(self, start: UTransformer, subject: Subject, seed: int) -> None:
+        self._subject, noise = subject, subject.noise
+        self._noisy, self._estimate, held_out = subject.held_out_crops()
+        self._deviation = noise.variance_at(self._estimate).sqrt()
+        self._mask = held_out * _unclipped(self._estimate, noise)
+        generator = torch.Generator().manual_seed(seed + 1)
+        self._probe = self._deviation * unit_noise(self._noisy, noise, generator)
+        self._plain, self._plain_response = self._run(start)
+
+    def _run(self, network: UTransformer) -> tuple[Tensor, Tensor]:
+        """The network's output, and its derivative along the probe."""
+        with full_precision(self._noisy.device):
+            both = torch.cat([self._noisy, self._noisy + _PROBE * self._probe])
+            output, probed = network(both, self._subject.noise).chunk(2)
+        return output, (probed - output) / _PROBE
+
+    def headroom(self) -> float:
+        """The share of the untuned network's squared error that the estimate has removed.
+
+        That is what fine-tuning has to learn from, and it is large where structure repeats.
+        """
+        probe = self._probe * self._mask
+        # A good denoiser's squared error is about the noise that it lets through.
+        error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
+        departure = (self._estimate - self._plain) * self._mask
+        return _dot(departure, departure) / error
+
+    def judge(self, tuned: UTransformer) -> Verdict:
+        """Weigh the correction that `tuned` proposes."""
+        noise, mask = self._subject.noise, self._mask
+        output, response = self._run(tuned)
+        d, d_response = output - self._plain, response - self._plain_response
+        r, r_response = self._noisy - self._plain, self._probe - self._plain_response
+        probes, removed = (
+            torch.stack(_bands(t, noise)).flatten(1).cpu().double()
+            for t in (self._probe, r_response)
+        )
+        probes *= mask.flatten().cpu()
+        divergences = probes @ d_response.flatten().cpu().double()
+        leaks = tuple(((probes @ removed.T).pinverse(1e-4) @ divergences).tolist())
+        direction = _cancelled(d, r, leaks, noise) * mask
+        if not (energy := _dot(direction, direction)) > 0:
+            return Verdict()
+        # The step is uncertain through the image's own noise, and through the probe's.
+        deviation = self._deviation * noise.coarse_amplitude
+        own, probed = (
+            direction * deviation,
+            _cancelled(d_response, r_response, leaks, noise) * mask * deviation,
+        )
+        variance = (_dot(own, own) + 2 * _dot(probed, probed)) / energy**2
+        measured = _dot(direction, self._noisy - self._estimate) / energy
+        trust = _USUAL_SPREAD**2 / (_USUAL_SPREAD**2 + variance)
+        step = _USUAL_STEP + trust * (measured - _USUAL_STEP)
+        if not step > _EVIDENCE * math.sqrt(trust * variance):
+            return Verdict()
+        return Verdict(min(step, _LONGEST_STEP), leaks)

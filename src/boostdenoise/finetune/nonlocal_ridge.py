@@ -17,17 +17,16 @@ from boostdenoise.images.filters import mirror_to
 from boostdenoise.noise.model import NoiseModel, radial_frequencies
 
 _PATCH = 8
-_STRIDE = 6
 _BUCKET = 12
 _CELL = 4  # References per side that share one search window, and so one matrix product.
-_CELL_SIDE = _CELL * _STRIDE
 
 
 class Search(NamedTuple):
-    """How far to look for similar patches, in pixels, and how many to keep."""
+    """How far to look for similar patches, how many to keep, and how far apart to do so."""
 
-    radius: int = 32
-    neighbours: int = 48
+    radius: int
+    neighbours: int
+    stride: int
 
 
 def nonlocal_estimate(
@@ -67,11 +66,11 @@ def _accumulate(total: Tensor, index: Tensor, values: Tensor) -> None:
         total.index_add_(0, index, values)
 
 
-def _references(positions: int, device: torch.device) -> Tensor:
+def _references(positions: int, stride: int, device: torch.device) -> Tensor:
     """Along one axis, the positions of each cell's reference patches."""
-    cells = -(-(positions + _STRIDE - 1) // _CELL_SIDE)
+    cells = -(-(positions + stride - 1) // (_CELL * stride))
     steps = torch.arange(cells * _CELL, device=device).view(cells, _CELL)
-    return (steps * _STRIDE).clamp_max(positions - 1)
+    return (steps * stride).clamp_max(positions - 1)
 
 
 def _smallest(distance: Tensor, count: int) -> Tensor:
@@ -91,22 +90,25 @@ def _smallest(distance: Tensor, count: int) -> Tensor:
 
 def _similar_patches(guide: Tensor, search: Search) -> Tensor:
     """For each reference patch, the flat indices of the top-left corners of its group."""
+    stride, cell_side = search.stride, _CELL * search.stride
     rows, columns = (side - _PATCH + 1 for side in guide.shape)
-    reference_rows, reference_columns = (_references(n, guide.device) for n in (rows, columns))
-    span = round((_CELL_SIDE - _STRIDE + 2 * search.radius) / _BUCKET) * _BUCKET
-    margin, tall = (span - _CELL_SIDE + _STRIDE) // 2, min(span, rows)
+    reference_rows, reference_columns = (
+        _references(n, stride, guide.device) for n in (rows, columns)
+    )
+    span = round((cell_side - stride + 2 * search.radius) / _BUCKET) * _BUCKET
+    margin, tall = (span - cell_side + stride) // 2, min(span, rows)
     # With margins the windows are evenly spaced, so that they can be views instead of copies.
-    padding = (margin, (len(reference_columns) - 1) * _CELL_SIDE + span - margin - columns)
+    padding = (margin, (len(reference_columns) - 1) * cell_side + span - margin - columns)
     patches = F.pad(guide, padding).unfold(0, _PATCH, 1).unfold(1, _PATCH, 1)
     energies = F.pad(_patch_sums(guide.square()), padding, value=torch.inf)
-    windows = 0, span * tall, _CELL_SIDE * tall
+    windows = 0, span * tall, cell_side * tall
     lefts = (
-        torch.arange(len(reference_columns), device=guide.device).view(-1, 1, 1) * _CELL_SIDE
+        torch.arange(len(reference_columns), device=guide.device).view(-1, 1, 1) * cell_side
         - margin
     )
     groups = []
     for cell, references in enumerate(reference_rows):
-        top = min(max(cell * _CELL_SIDE - margin, 0), rows - tall)
+        top = min(max(cell * cell_side - margin, 0), rows - tall)
         strip = rearrange(patches[top : top + tall], "y x a b -> (x y) (a b)")
         wanted = strip[(reference_columns[..., None] + margin) * tall + references - top]
         energy = energies[top : top + tall].T.flatten().unfold(*windows)[:, None]

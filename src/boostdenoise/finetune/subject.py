@@ -10,8 +10,7 @@ from boostdenoise.noise.model import NoiseModel
 CELL = 32
 MARGIN = 8
 CROP = CELL + 2 * MARGIN
-_HELD_OUT_SHARE = 1 / 6
-_MOST_HELD_OUT = 64
+_MOST_HELD_OUT = 48
 
 
 class Subject:
@@ -32,9 +31,9 @@ class Subject:
         promise = departure[0].cpu().double().numpy() + 1e-30
         self._columns = promise.shape[1]
         # One cell from each run of similar promise, so that a few cells represent the image.
-        count = min(round(promise.size * _HELD_OUT_SHARE), _MOST_HELD_OUT)
+        count = min(promise.size // 4, round(promise.size**0.5), _MOST_HELD_OUT)
         rng = np.random.default_rng(seed)
-        runs = np.array_split(np.argsort(promise, axis=None), count) if count else []
+        runs = np.array_split(np.argsort(promise, axis=None), count)
         self._held_out = [int(rng.choice(run)) for run in runs]
         self._trained = torch.ones_like(self.estimate[:, :1], dtype=torch.bool)
         for top, left in map(self._corner, self._held_out):

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from boostdenoise.devices import fast_precision, reproducible
 from boostdenoise.finetune.subject import Subject
@@ -15,66 +14,73 @@ from boostdenoise.noise.synthesis import add_noise
 from boostdenoise.progress import Advance, unwatched
 
 _BATCH = 8
-_LEARNING_RATE = 4e-4
+_LEARNING_RATE = 2.4e-4
+_MOMENTUM = 0.8
 
 
-class _Adam:
-    """torch's functional Adam. Its class would first import the compiler, which takes seconds."""
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """The matrix with its singular values pushed towards one, by three Newton-Schulz steps."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / matrix.norm().clamp_min(1e-30)
+    for _ in range(3):
+        gram = matrix @ matrix.T
+        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
+    return matrix
 
-    def __init__(self, parameters: list[Tensor]) -> None:
-        self._parameters = parameters
-        self._means, self._squares = ([torch.zeros_like(p) for p in parameters] for _ in range(2))
-        self._steps = [torch.zeros(()) for _ in parameters]
 
-    @torch.no_grad()
+class _Muon:
+    """Muon (Jordan et al. 2024), which adapts the kernels in far fewer steps than Adam.
+
+    Importing torch's or timm's would take longer than all of the fine-tuning.
+    """
+
+    def __init__(self, kernels: list[Tensor]) -> None:
+        self._kernels = kernels
+        self._momenta = [torch.zeros_like(kernel) for kernel in kernels]
+
     def descend(self, loss: Tensor, rate: float) -> None:
-        gradients = list(torch.autograd.grad(loss, self._parameters))
-        adam(
-            self._parameters,
-            gradients,
-            self._means,
-            self._squares,
-            [],
-            self._steps,
-            foreach=True,
-            amsgrad=False,
-            beta1=0.8,
-            beta2=0.95,
-            lr=rate,
-            weight_decay=0,
-            eps=1e-8,
-            maximize=False,
-        )
+        with reproducible(loss.device):
+            gradients = torch.autograd.grad(loss, self._kernels)
+        with torch.no_grad(), fast_precision(loss.device):
+            for kernel, momentum, gradient in zip(
+                self._kernels, self._momenta, gradients, strict=True
+            ):
+                momentum.lerp_(gradient, 1 - _MOMENTUM)
+                ahead = gradient.lerp(momentum, _MOMENTUM).permute(0, 2, 3, 1)
+                update = _orthogonalised(ahead.flatten(1))
+                kernel.permute(0, 2, 3, 1).sub_(
+                    update.reshape(ahead.shape), alpha=rate * max(update.shape) ** 0.5
+                )
 
 
-class Tuner:
-    """Trains a copy of the network's last Transformer block, and the decoder, to undo fresh noise.
+def tune(
+    start: UTransformer,
+    subjects: Sequence[Subject],
+    steps: int,
+    seed: int,
+    advance: Advance = unwatched,
+) -> UTransformer:
+    """A copy of the network whose last Transformer block and decoder learn to undo fresh noise.
 
     What recurs in the image is estimated well in some places; training carries that to the others.
     Crops are neither flipped nor turned, since only the image's own orientation will be needed.
     """
-
-    def __init__(self, start: UTransformer, subjects: Sequence[Subject], seed: int) -> None:
-        self.network = copy.deepcopy(start)
-        self.steps = 0
-        self._subjects = subjects
-        self._rng, self._generator = (
-            np.random.default_rng(seed),
-            torch.Generator().manual_seed(seed),
-        )
-        self._adam = _Adam(list(self.network.last_block_onwards().requires_grad_().parameters()))
-
-    def train(self, steps: int, advance: Advance = unwatched) -> None:
-        """Take `steps` more steps, ending at a learning rate of zero."""
-        for step in range(steps):
-            share = min((step + 1) / 2, 1, 1.5 * (1 - step / steps))
-            subject = self._subjects[int(self._rng.integers(len(self._subjects)))]
-            clean, counted = subject.training_crops(_BATCH, self._rng)
-            noisy = add_noise(clean, subject.noise, self._generator)
-            with torch.enable_grad(), fast_precision(clean.device):
-                error = ((self.network(noisy, subject.noise) - clean).square() * counted).mean()
-                loss = error / (noisy - clean).square().mean().clamp_min(1e-20)
-            with reproducible(clean.device):
-                self._adam.descend(loss, share * _LEARNING_RATE)
-            advance(1 / steps)
-        self.steps += steps
+    network = copy.deepcopy(start)
+    kernels = [
+        p for p in network.last_block_onwards().parameters() if p.ndim == 4 and p.shape[1] > 1
+    ]
+    optimiser = _Muon([kernel.requires_grad_() for kernel in kernels])
+    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    rate = _LEARNING_RATE * (32 / steps) ** 0.25
+    for step in range(steps):
+        subject = subjects[int(rng.integers(len(subjects)))]
+        clean, counted = subject.training_crops(_BATCH, rng)
+        noisy = add_noise(clean, subject.noise, generator)
+        with torch.enable_grad(), fast_precision(clean.device):
+            error = ((network(noisy, subject.noise) - clean).square() * counted).mean()
+            loss = error / (noisy - clean).square().mean().clamp_min(1e-20)
+        optimiser.descend(loss, rate * min(1, 1.5 * (1 - step / steps)))
+        advance(1 / steps)
+    return network.requires_grad_(False)

@@ -125,19 +125,23 @@ def _without_texture(power: np.ndarray) -> np.ndarray:
     return np.column_stack([amplitude[:, 0] * np.sqrt(growth), amplitude])
 
 
+def _weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A matrix product in torch, since NumPy's idle BLAS threads would spin against torch's."""
+    return (torch.from_numpy(values).float() @ torch.from_numpy(weights).float()).numpy()
+
+
 def _texture_scores(blocks: Blocks, curve: Curve, power: np.ndarray) -> list[np.ndarray]:
     """For each half of the coefficients, each block's luminance energy relative to its noise."""
     weight = 1 / (np.maximum(FREQUENCY, 0.1) * power[0, BAND - 1])
     expected = curve(blocks.mean).mean(1)
     return [
-        blocks.opponent_energy[:, 0] @ (weight * half).astype(np.float32) / expected
-        for half in HALVES
+        _weighted_sums(blocks.opponent_energy[:, 0], weight * half) / expected for half in HALVES
     ]
 
 
 def _band_power(energy: np.ndarray, half: np.ndarray) -> np.ndarray:
     members = _IN_BAND * half[:, None]
-    return np.asarray(energy @ (members / members.sum(0)) + _TINY)
+    return _weighted_sums(energy, members / members.sum(0)) + _TINY
 
 
 def _measure_spectrum(blocks: Blocks, curve: Curve, power: np.ndarray, slack: float) -> np.ndarray:
@@ -169,7 +173,7 @@ def _measure_curve(blocks: Blocks, curve: Curve, power: np.ndarray) -> Curve:
         # The mean magnitude overlooks the few large coefficients of edges and stripes.
         bands.append(np.pi / 2 * _band_power(np.sqrt(blocks.energy[flat]), other) ** 2 / shape)
         coarse.append((_band_power(blocks.energy[flat], other) / shape)[..., 1:3].mean((1, 2)))
-    variance = np.concatenate(bands) @ weight + _TINY
+    variance = _weighted_sums(np.concatenate(bands), weight) + _TINY
     # Coarse bands that outgrow the fine ones betray texture, which then leaks into the fine ones.
     excess = np.maximum(np.concatenate(coarse) / variance.mean(1) - 1.3, 0)
     doubt = np.hypot(spread, 0.4 * excess).astype(np.float32)

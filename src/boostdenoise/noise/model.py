@@ -101,6 +101,16 @@ class NoiseModel:
         """Whether the strength is the same at every brightness."""
         return self.gain == 0 and all(min(row) == max(row) for row in self.variance)
 
+    @property
+    def coarse_amplitude(self) -> float:
+        """The spectrum's amplitude at the scale where noise is hardest to tell from detail."""
+        return float(self.amplitude_at(np.array([1 / 12])).max())
+
+    @property
+    def couples_channels(self) -> bool:
+        """Whether the colour channels' noise is correlated, as demosaicing leaves it."""
+        return len(set(self.spectrum or ())) > 1
+
     def variance_at(self, clean: Tensor) -> Tensor:
         """The variance at each pixel of a ``(..., C, H, W)`` image, before clipping."""
         table = clean.new_tensor(self.variance)[..., None, None]
@@ -136,7 +146,7 @@ class NoiseModel:
         Such a denoiser removes coarse, correlated noise only when told of white noise that is as
         strong at those scales, so this can be several times `deviation`.
         """
-        return self.deviation(image) * float(self.amplitude_at(np.array([1 / 12])).max())
+        return self.deviation(image) * self.coarse_amplitude
 
     def __str__(self) -> str:
         def row(values: Iterable[float]) -> str:

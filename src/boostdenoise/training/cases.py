@@ -12,7 +12,6 @@ from boostdenoise.finetune.evidence import gather, to_network
 from boostdenoise.networks.refiner import Evidence, summarise
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.preprocessor import Preprocessor
-from boostdenoise.training.corruption import log_uniform
 from boostdenoise.training.feeding import Batch
 from boostdenoise.training.rivals import Rival, classical_rival, network_rival
 from boostdenoise.training.samples import DrawExamples, Example
@@ -55,7 +54,8 @@ def _prepare(problem: Problem, network: UTransformer, others: Sequence[Preproces
     (clean, noisy, noise), rivals, rng = problem
     device = network.head.weight.device
     example = Example(clean[None].to(device), noisy[None].to(device), noise)
-    told = noise.amplified(log_uniform(rng, 0.85, 1.15)) if rng.random() < 0.1 else noise
+    # A given level is exact, an estimated one nearly so, and a guess can slip through the check.
+    told = noise.amplified(np.exp(rng.normal(0, rng.choice([0, 0.03, 0.09], p=[0.45, 0.45, 0.1]))))
     effort = list(EFFORTS.values())[rng.choice(len(EFFORTS), p=_EFFORT_SHARES)]
     evidence = gather(network, example.noisy, told, effort.views, effort.search)
     own = [evidence.single] if rng.random() < 0.7 else []

@@ -45,7 +45,7 @@ def classical_rival(example: Example, rng: np.random.Generator) -> Rival:
     result = torch.tensor(smooth.reshape(1, *noisy.shape), dtype=torch.float32)
     if kind == "patches":  # Like BM3D.
         level, white = torch.full_like(result, sigma), NoiseModel.white(sigma)
-        result = nonlocal_estimate(example.noisy[None], result, level, white, Search(18, 24))
+        result = nonlocal_estimate(example.noisy[None], result, level, white, Search(18, 24, 6))
     return Rival(_as_saved(result, rng))
 
 
@@ -66,12 +66,12 @@ def network_rival(
         noise = noise.amplified(log_uniform(rng, 0.45, 2.2))
     # An adapter can run a network of the wrong colour, but nobody would choose to.
     suited = [o for o in others if getattr(o, "channels", None) in (None, noisy.shape[1])]
-    if suited and rng.random() < 0.75:
+    if suited and rng.random() < 0.7:
         network, sigma = suited[rng.integers(len(suited))], noise.effective_sigma(noisy)
         views = range(8) if rng.random() < 0.08 else range(1)
         results = [unorient(network(orient(noisy, view), sigma), view) for view in views]
         result = torch.stack(results).mean(0)
     else:
-        view = int(rng.integers(1, 8))
+        view = int(rng.integers(8))
         result = unorient(own(orient(noisy, view), noise), view)
     return Rival(_as_saved(result, rng), kind == "superior")

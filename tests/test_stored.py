@@ -1,0 +1,42 @@
+"""Files that release 0.1.0 wrote, with tiny networks, and what that release computed from them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import boostdenoise as bd
+from boostdenoise.cli import main
+from support import SIGMA, as_bytes, blur, photograph, psnr, with_noise
+
+STORED = Path(__file__).parent / "stored" / "0.1.0"
+NOISY = with_noise(photograph(32))
+
+
+def test_a_noise_model_opens():
+    expected = bd.NoiseModel.poisson_gaussian(2, 100, 3, (0, 4095))
+    assert bd.NoiseModel.load(STORED / "noise.json") == expected
+
+
+def test_a_network_gives_the_same_result():
+    network = bd.adapters.load("utransformer", STORED / "run", device="cpu")
+    result = network(torch.tensor(NOISY)[None, None], SIGMA)[0, 0]
+    assert np.allclose(result, np.load(STORED / "denoised.npy"), atol=1e-4)
+
+
+def test_a_fitted_refiner_gives_nearly_the_same_result():
+    refiner = bd.FittedRefiner.load(STORED / "fitted.safetensors")
+    result = bd.refine(NOISY, blur(NOISY), refiner=refiner, effort="best")
+    assert psnr(np.load(STORED / "refined.npy"), result) > 45
+
+
+def test_a_run_resumes(tmp_path):
+    run = shutil.copytree(STORED / "run", tmp_path / "run")
+    Image.fromarray(as_bytes(photograph())).save(tmp_path / "a.png")
+    assert main(["train", str(tmp_path), "-o", str(run), "--steps", "152", "--batch", "2"]) == 0
+    before, after = (torch.load(f / "checkpoint.pt", "cpu") for f in (STORED / "run", run))
+    assert (before["step"], after["step"]) == (150, 152)
+    change = after["model"]["network.head.weight"] - before["model"]["network.head.weight"]
+    assert 0 < change.abs().max() < 1e-3
