@@ -19,10 +19,10 @@ MODELS = {
 }
 
 print_row("set", "noise", "true model", "estimated", "cost", "worst cost")
-for name, every in (("set12", 1), ("cbsd68", 4)):
+for name in ("set12", "cbsd68"):
     for label, model in MODELS.items():
         table = []
-        for sample in samples(name, every):
+        for sample in samples(name):
             clean = torch.from_numpy(sample.clean).permute(2, 0, 1)
             noisy = (
                 add_noise(clean, model, torch.Generator().manual_seed(0)).permute(1, 2, 0).numpy()

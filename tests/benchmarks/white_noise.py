@@ -19,7 +19,6 @@ class Row(NamedTuple):
     stage: str
     set: str = "set12"
     sigma: int = 25
-    every: int = 1
     crop: int | None = None
     effort: str = "balanced"
     told: float | None = 1.0  # The sigma passed, relative to the true one.
@@ -33,17 +32,13 @@ GROUPS = {
         Row("dncnn_25", sigma=s, effort=e) for s in (15, 35) for e in ("balanced", "fast")
     ],
     "levels": [Row(stage, sigma=s) for stage in ("utransformer", "dncnn") for s in (15, 50)],
-    "urban": [Row("dncnn_25", "urban", every=3)],
-    "bsd": [
-        Row(stage, name, every=every)
-        for name, every in (("bsd68", 4), ("cbsd68", 6))
-        for stage in ("utransformer", "stronger")
-    ],
-    "efforts": [
-        Row("dncnn", effort="best"),
-        Row("dncnn", effort="fast"),
-        Row("stronger", effort="fast"),
-    ],
+    "urban": [Row("dncnn_25", "urban")],
+    **{
+        name: [Row(stage, name) for stage in ("stronger", "utransformer")]
+        for name in ("bsd68", "cbsd68")
+    },
+    "best": [Row("dncnn", effort="best")],
+    "fast": [Row(stage, effort="fast") for stage in ("dncnn", "stronger")],
     "wrong-sigma": [Row("ffdnet", crop=256, told=told) for told in (0.8, 1.2)],
 }
 
@@ -90,7 +85,7 @@ if __name__ == "__main__":
     )
     for group in sys.argv[1:] or GROUPS:
         for row in GROUPS[group]:
-            table = np.array([measure(row, s) for s in samples(row.set, row.every, row.crop)])
+            table = np.array([measure(row, s) for s in samples(row.set, crop=row.crop)])
             gains = table[:, -1] - table[:, 0]
             summary = (gains.mean(), (table[:, -1] - table[:, -2]).mean(), gains.min())
             print_row(" ".join(map(str, row)), *table.mean(0), *(f"{g:+.3f}" for g in summary))

@@ -68,7 +68,7 @@ def test_the_guard_lets_no_harm_through(fault, told):
     broken = copy.deepcopy(NETWORK)
     broken.head.weight *= fault
     verdict = Guard(NETWORK, Subject(noisy, estimate, plain, noise, 0), 0).judge(broken)
-    guarded = estimate + verdict.correction(noisy, plain, broken(noisy, noise), noise)
+    guarded = estimate + verdict.correction(noisy, estimate, plain, broken(noisy, noise), noise)
     assert psnr(clean, broken(noisy, noise)[0, 0]) < psnr(clean, estimate[0, 0]) - 0.5
     assert psnr(clean, guarded[0, 0]) > psnr(clean, estimate[0, 0]) - 0.05
 

@@ -127,13 +127,13 @@ def refine_adaptively(
         tuned = tune(networks.opinion, [subject], steps, seed, part(advance, 0.35))
     verdict = guard.judge(tuned)
 
-    def correct(noisy: Tensor, plain: Tensor) -> Tensor:
+    def correct(noisy: Tensor, estimate: Tensor, plain: Tensor) -> Tensor:
         with fast_precision(noisy.device):
-            return verdict.correction(noisy, plain, tuned(noisy, noise), noise)
+            return verdict.correction(noisy, estimate, plain, tuned(noisy, noise), noise)
 
     if verdict.step:
         subject.estimate += map_tiles(
-            correct, subject.noisy, subject.plain, advance=part(advance, 0.1)
+            correct, subject.noisy, subject.estimate, subject.plain, advance=part(advance, 0.1)
         )
         restore_brightness(subject.estimate, noisy, noise)
     return Outcome(subject.estimate, verdict.step, steps)

@@ -31,14 +31,18 @@ _LONGEST_STEP = 1.0
 
 @dataclass(frozen=True)
 class Verdict:
-    """The step along d, less `leaks` times each band of r."""
+    """The step along d, less `leaks` times each band of r and `overlap` times x's own change."""
 
     step: float = 0.0
     leaks: tuple[float, ...] = ()
+    overlap: float = 0.0
 
-    def correction(self, noisy: Tensor, plain: Tensor, tuned: Tensor, noise: NoiseModel) -> Tensor:
+    def correction(
+        self, noisy: Tensor, estimate: Tensor, plain: Tensor, tuned: Tensor, noise: NoiseModel
+    ) -> Tensor:
         """What to add to the estimate, given the untuned and the tuned network's outputs."""
         direction = _cancelled(tuned - plain, noisy - plain, self.leaks, noise)
+        direction = direction.sub(estimate - plain, alpha=self.overlap)
         return self.step * direction * _unclipped(plain, noise)
 
 
@@ -78,6 +82,7 @@ class Guard:
         generator = torch.Generator().manual_seed(seed + 1)
         self._probe = self._deviation * unit_noise(self._noisy, noise, generator)
         self._plain, self._plain_response = self._run(start)
+        self._change = (self._estimate - self._plain) * self._mask
 
     def _run(self, network: UTransformer) -> tuple[Tensor, Tensor]:
         """The network's output, and its derivative along the probe."""
@@ -94,8 +99,7 @@ class Guard:
         probe = self._probe * self._mask
         # A good denoiser's squared error is about the noise that it lets through.
         error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
-        departure = (self._estimate - self._plain) * self._mask
-        return _dot(departure, departure) / error
+        return _dot(self._change, self._change) / error
 
     def judge(self, tuned: UTransformer) -> Verdict:
         """Weigh the correction that `tuned` proposes."""
@@ -111,7 +115,11 @@ class Guard:
         divergences = probes @ d_response.flatten().cpu().double()
         leaks = tuple(((probes @ removed.T).pinverse(1e-4) @ divergences).tolist())
         direction = _cancelled(d, r, leaks, noise) * mask
-        if not (energy := _dot(direction, direction)) > 0:
+        # The tuned network repeats some of what the estimate already has. Going further that way
+        # gains nothing, since the block chose how far to go, so it only lengthens the direction.
+        overlap = _dot(direction, self._change) / (_dot(self._change, self._change) + 1e-30)
+        novel = direction - overlap * self._change
+        if not (energy := _dot(novel, novel)) > 0:
             return Verdict()
         # The step is uncertain through the image's own noise, and through the probe's.
         deviation = self._deviation * noise.coarse_amplitude
@@ -125,4 +133,4 @@ class Guard:
         step = _USUAL_STEP + trust * (measured - _USUAL_STEP)
         if not step > _EVIDENCE * math.sqrt(trust * variance):
             return Verdict()
-        return Verdict(min(step, _LONGEST_STEP), leaks)
+        return Verdict(min(step, _LONGEST_STEP), leaks, overlap)
