@@ -11,6 +11,8 @@ from skimage import data
 
 import boostdenoise as bd
 from boostdenoise.errors import InputError, PreprocessorError
+from boostdenoise.images import tiles
+from boostdenoise.training.camera import shoot
 from support import SIGMA, as_bytes, blur, needs_cuda, photograph, psnr, with_noise
 
 DTYPES = ["u1", "i1", "<u2", ">u2", "i2", "u4", ">i4", "u8", "i8", "f2", "f4", ">f4", "f8"]
@@ -173,6 +175,26 @@ def test_a_gpu_gives_the_quality_of_a_cpu(colour, sigma):
     clean = photograph(192, colour)
     on_cpu, on_gpu = (bd.boost(with_noise(clean, sigma), device=d) for d in ("cpu", "cuda"))
     assert psnr(clean, on_gpu) == pytest.approx(psnr(clean, on_cpu), abs=0.03)
+
+
+def test_tiles_give_the_whole_images_quality(monkeypatch):
+    clean, windows = photograph(320), tiles.windows
+    whole = bd.boost(with_noise(clean), sigma=SIGMA)
+    monkeypatch.setattr(tiles, "windows", lambda image, tile: windows(image, 192))
+    tiled = bd.boost(with_noise(clean), sigma=SIGMA)
+    assert not np.array_equal(tiled, whole)
+    assert psnr(clean, tiled) == pytest.approx(psnr(clean, whole), abs=0.02)
+
+
+@pytest.mark.parametrize("seed", [2, 3, 5])
+def test_a_developed_photograph_improves_and_is_not_fine_tuned(seed):
+    scene = torch.tensor(photograph(192, colour=True)).permute(2, 0, 1)
+    clean, noisy = shoot(scene, np.random.default_rng(seed))
+    refined, report = bd.boost(noisy, full_output=True)
+    assert report.noise.couples_channels
+    assert report.steps == 0
+    assert psnr(clean.numpy(), report.preprocessed) > psnr(clean.numpy(), noisy) + 0.5
+    assert psnr(clean.numpy(), refined) > psnr(clean.numpy(), report.preprocessed) - 0.05
 
 
 def text_image():

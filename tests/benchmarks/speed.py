@@ -2,7 +2,7 @@
 
 Arguments, if any, choose the sizes, as in ``256-grey 24MP-colour``. Each measurement has a process
 of its own, warmed up on a small image, so that its peak memory is its own. `refine` starts from
-FFDNet's result.
+FFDNet's result. ``512-bricks`` is a grey wall, on which fine-tuning runs in full.
 """
 
 import multiprocessing
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -20,7 +21,9 @@ import numpy as np
 import torch
 from PIL import Image
 from scoring import first_stage, print_row, samples
+from skimage import data
 from skimage.restoration import denoise_nl_means
+from untrained import STATES, untrained
 
 import boostdenoise as bd
 from boostdenoise.evaluation.metrics import psnr
@@ -37,8 +40,10 @@ SIZES = {
 PAPER_STEPS = 4
 
 
-def scene(size, is_colour):
+def scene(size, kind):
     """A mosaic of scoring photographs, which no setting was tuned on."""
+    if kind == "bricks":
+        return data.brick()[: size[0], : size[1], None] / np.float32(255)
     tiles = [s.clean for s in samples("cbsd68", 2, 256)]
     rows, columns = (-(-side // 256) for side in size)
     mosaic = np.vstack(
@@ -48,7 +53,7 @@ def scene(size, is_colour):
         ]
     )
     mosaic = mosaic[: size[0], : size[1]]
-    return mosaic if is_colour else mosaic.mean(-1, keepdims=True)
+    return mosaic if kind == "colour" else mosaic.mean(-1, keepdims=True)
 
 
 def adapter(name, noisy, first):
@@ -57,6 +62,16 @@ def adapter(name, noisy, first):
         torch.from_numpy(noisy).permute(2, 0, 1)[None],
     )
     return map_tiles(lambda tile: stage(tile, SIGMA), image)[0].permute(1, 2, 0).numpy()
+
+
+def untrained_adapter(name, noisy, first):
+    untrained(name)(torch.from_numpy(noisy).permute(2, 0, 1)[None], SIGMA)
+
+
+def start_up(*arguments):
+    """The least time that Python takes with these arguments."""
+    command = [sys.executable, *arguments]
+    return min(timeit.repeat(partial(subprocess.check_output, command), number=1, repeat=3))
 
 
 def bm3d_package(noisy, first):
@@ -100,6 +115,7 @@ METHODS = {
     "bm3d": (bm3d_package, 3e5),
     "non-local means": (non_local_means, 3e5),
     "paper, 3000 steps": (paper, 3e5),
+    **{name: (partial(untrained_adapter, name), 1e5) for name in STATES},
 }
 
 
@@ -130,10 +146,13 @@ def measure(name, folder):
 if __name__ == "__main__":
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["boostdenoise.pipeline", "scoring"])
+    for code in ("import torch", "import boostdenoise", "from boostdenoise import refine"):
+        print_row(code, start_up("-c", code))
+    print_row("--help", start_up("-m", "boostdenoise", "--help"))
     print_row("size", "method", "seconds", "PSNR", "peak GB")
     for case in sys.argv[1:] or [f"{size}-{kind}" for size in SIZES for kind in ("grey", "colour")]:
         size, kind = case.split("-")
-        clean = scene(SIZES[size], kind == "colour")
+        clean = scene(SIZES[size], kind)
         noisy = clean + SIGMA * np.random.default_rng(0).standard_normal(clean.shape, np.float32)
         with tempfile.TemporaryDirectory() as folder:
             for name, image in (
@@ -143,6 +162,9 @@ if __name__ == "__main__":
             ):
                 np.save(Path(folder, name), image)
             for name, (_, most_pixels) in METHODS.items():
-                if clean[..., 0].size <= most_pixels:
+                is_suited = kind == "grey" or name not in STATES
+                if kind == "bricks":
+                    is_suited = name in ("refine", "bm3d")
+                if is_suited and clean[..., 0].size <= most_pixels:
                     with ProcessPoolExecutor(1, context) as process:
                         print_row(case, name, *process.submit(measure, name, Path(folder)).result())

@@ -91,11 +91,6 @@ def weigh(
     weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, search=effort.search)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
     restore_brightness(estimate, noisy, noise)
-    if noise.couples_channels:
-        # The block knows cameras only from simulation, so its own move is also its doubt. Weighed
-        # by that, a first stage nearby keeps half its say, and one far off has none.
-        doubt, distance = (torch.dist(estimate, other).square() for other in (plain, first))
-        estimate.lerp_(first, doubt / (doubt + distance + 1e-30))
     if torch.dist(estimate, first) < _NEGLIGIBLE_CHANGE * deviation * first.numel() ** 0.5:
         return first
     # A developed photograph's noise is only roughly what its model says. The network allows for

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
+from boostdenoise.finetune.caution import held_back, informative_first
 from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent
 from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
@@ -39,9 +40,13 @@ class Networks:
         """The block's estimate of one image and the network's plain one, as a batch of two."""
         evidence = gather(self.opinion, noisy, noise, views, search)
         first = to_network(first, self.opinion)
-        summary = summarise(evidence, first)
+        shown = informative_first(evidence, first) if noise.couples_channels else first
+        summary = summarise(evidence, shown)
         with fast_precision(noisy.device):
-            both = torch.cat([self.refiner(evidence, first, summary), evidence.single])
+            refined = self.refiner(evidence, shown, summary)
+        if noise.couples_channels:
+            refined = held_back(refined, evidence, first)
+        both = torch.cat([refined, evidence.single])
         return from_opponent(both[:, : noisy.shape[1], : noisy.shape[2], : noisy.shape[3]])
 
 

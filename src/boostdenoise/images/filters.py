@@ -13,6 +13,13 @@ def box_blur(image: Tensor, radius: int) -> Tensor:
     return F.avg_pool2d(F.avg_pool2d(padded, (size, 1), 1), (1, size), 1)
 
 
+def wide_blur(image: Tensor, cell: int) -> Tensor:
+    """A smooth mean over about four times `cell` pixels each way."""
+    size = image.shape[-2:]
+    cells = F.interpolate(image, [-(-side // cell) for side in size], mode="area")
+    return F.interpolate(box_blur(box_blur(cells, 1), 1), size, mode="bilinear")
+
+
 def mirror_to(image: Tensor, height: int, width: int) -> Tensor:
     """Extend the bottom and right edges by mirroring, as often as it takes to reach the size."""
     for axis, target in ((-2, height), (-1, width)):

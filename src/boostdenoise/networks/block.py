@@ -43,7 +43,7 @@ class ChannelAttention(nn.Module):
     """Attention between channels, at a cost linear in the number of pixels.
 
     The statistics are pooled over the whole input or, with `window`, over squares of that side.
-    Windows the size of the training crops make the result independent of the image's size.
+    Windows no larger than the training crops make the result independent of the image's size.
     """
 
     def __init__(self, width: int, heads: int, window: int | None) -> None:

@@ -1,6 +1,7 @@
 """Synthetic clean images, with the structure that photographs of nature lack."""
 
 import string
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -123,7 +124,13 @@ def draw_scene(photograph: Tensor, rng: np.random.Generator) -> Tensor:
     crop = random_crop(photograph, _SIDE // 2, rng).expand(3, -1, -1).permute(1, 2, 0)
     backdrop = Image.fromarray((crop.clamp(0, 1) * 255).byte().numpy())
     backdrop = backdrop.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC)
-    kinds = [partial(_facades, backdrop), partial(_cloth, backdrop), _dead_leaves, _text, _cells]
+    kinds: list[Callable[[np.random.Generator], Image.Image]] = [
+        partial(_facades, backdrop),
+        partial(_cloth, backdrop),
+        _dead_leaves,
+        _text,
+        _cells,
+    ]
     image = kinds[rng.choice(len(kinds), p=[0.48, 0.14, 0.22, 0.07, 0.09])](rng)
     if rng.random() < 0.6:  # Real surfaces are shaded and stained, and reflect their surroundings.
         image = Image.blend(image, backdrop, rng.uniform(0.05, 0.45))
