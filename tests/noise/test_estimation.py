@@ -1,3 +1,4 @@
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from skimage import data
 
 import boostdenoise as bd
@@ -68,3 +70,10 @@ def test_a_level_that_the_image_refutes_is_replaced(told):
         with_noise(photograph(200)), sigma=told * SIGMA, effort="fast", full_output=True
     )
     assert report.noise.deviation() == pytest.approx(SIGMA, rel=0.05)
+
+
+def test_a_compressed_texture_without_plain_areas_is_not_strong_noise():
+    lawn = np.array(Image.fromarray(data.grass()).reduce(2))[..., None] * np.array([0.7, 1, 0.5])
+    Image.fromarray(lawn.astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=75)
+    picture = np.array(Image.open(stream))
+    assert bd.estimate_noise(picture).deviation(picture) < 6

@@ -15,6 +15,7 @@ from torch import Tensor
 from boostdenoise.noise.blocks import BAND, FREQUENCY, HALVES, SIDE, Blocks, sample_blocks
 from boostdenoise.noise.curve import Curve, fit_curve
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
+from boostdenoise.noise.texture import is_texture, noise_share
 
 _BRIGHTNESS_BINS = 8
 _FEWEST_BLOCKS = 12
@@ -96,13 +97,14 @@ def _fit(blocks: Blocks) -> NoiseModel:
     if is_white:
         return _tabulate(replace(curve, level=curve.level * _white_floor(flattest)), None)
     level = float(np.mean(curve(np.median(blocks.mean, axis=0))))
-    if _is_texture(flattest * level, blocks):
+    if is_texture(flattest * level, blocks):
         return NoiseModel.white(math.sqrt(_white_floor(flattest[:1], leak=1) * level))
     if _is_camera_processed(flattest):
         # Compression and smoothing thin the noise out unevenly, so the very flattest blocks
         # understate it.
         typical = _measure_spectrum(blocks, curve, power, slack=3)
-        return _tabulate(curve, _CAMERA_ALLOWANCE * _without_texture(typical))
+        model = _tabulate(curve, _CAMERA_ALLOWANCE * _without_texture(typical))
+        return model.amplified(noise_share(model.deviation(blocks.mean), flattest, blocks))
     return _tabulate(curve, _without_texture(flattest))
 
 
@@ -194,15 +196,6 @@ def _white_floor(power: np.ndarray, leak: float = 0.5) -> float:
     if slope < 0.05 * finest:
         return float(coarser + finest) / 2
     return float(max(finest - leak * slope, 0))
-
-
-def _is_texture(power: np.ndarray, blocks: Blocks) -> bool:
-    """Whether even the flattest blocks hold a 1/f texture that makes up much of the contrast."""
-    coarse, middle, fine = np.sqrt(power[0, :3])
-    contrast = math.sqrt(blocks.mean.var(0).sum() + blocks.opponent_energy[:, 0].mean())
-    is_steep = coarse > 1.6 * middle and middle > 1.9 * fine
-    # Gaussian noise has a kurtosis of 3, and texture, being made of edges, has more.
-    return bool(is_steep and middle > 0.7 * contrast and np.median(blocks.kurtosis) > 4)
 
 
 def _tabulate(curve: Curve, spectrum: np.ndarray | None) -> NoiseModel:

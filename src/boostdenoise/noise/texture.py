@@ -1,0 +1,37 @@
+"""Telling correlated noise from a texture that fills the image and leaves no flat block.
+
+`power` is the flattest blocks' power in each opponent channel and band, coarsest first.
+"""
+
+import math
+
+import numpy as np
+
+from boostdenoise.noise.blocks import Blocks
+
+# The most noise, as a share of the range, that a camera leaves in a picture whose coarse chroma
+# noise is so many times its luminance noise.
+_CHROMA_RATIOS, _MOST_NOISE = (0.2, 0.35, 0.5, 0.7), (0.01, 0.02, 0.04, 0.16)
+
+
+def is_texture(power: np.ndarray, blocks: Blocks) -> bool:
+    """Whether even the flattest blocks hold a 1/f texture that makes up much of the contrast."""
+    coarse, middle, fine = np.sqrt(power[0, :3])
+    contrast = math.sqrt(blocks.mean.var(0).sum() + blocks.opponent_energy[:, 0].mean())
+    is_steep = coarse > 1.6 * middle and middle > 1.9 * fine
+    # Gaussian noise has a kurtosis of 3, and texture, being made of edges, has more.
+    return bool(is_steep and middle > 0.7 * contrast and np.median(blocks.kurtosis) > 4)
+
+
+def noise_share(deviation: float, power: np.ndarray, blocks: Blocks) -> float:
+    """How much of the `deviation` measured in a compressed colour picture to take for noise.
+
+    Grass and rock keep growing towards coarse scales, are not Gaussian, and have little chroma.
+    Strong noise levels off, is Gaussian, or is coloured.
+    """
+    amplitude = np.sqrt(power)
+    suspicion = np.interp(amplitude[0, 0] / amplitude[0, 1], (1.15, 1.4), (0, 1))
+    suspicion *= np.interp(np.median(blocks.kurtosis), (3.2, 3.55), (0, 1))
+    chroma = amplitude[1:, 0].mean() / amplitude[0, 0]
+    most = np.interp(chroma, _CHROMA_RATIOS, _MOST_NOISE)
+    return float((most / max(deviation, most)) ** suspicion)
