@@ -32,6 +32,29 @@ def test_a_fitted_refiner_gives_nearly_the_same_result():
     assert psnr(np.load(STORED / "refined.npy"), result) > 45
 
 
+def test_a_stored_refiner_trains_on_against_the_bundled_network(tmp_path):
+    stored = bd.FittedRefiner.load(STORED / "fitted.safetensors").start.refiner
+    stored.save_pretrained(tmp_path / "start")
+    Image.fromarray(as_bytes(photograph())).save(tmp_path / "a.png")
+    options = ["--network", "refiner", "--examples", "1", "--steps", "1", "--batch", "2"]
+    assert (
+        main(
+            [
+                "train",
+                str(tmp_path),
+                "-o",
+                str(tmp_path / "run"),
+                "--weights",
+                str(tmp_path / "start"),
+                *options,
+            ]
+        )
+        == 0
+    )
+    trained = type(stored).from_pretrained(tmp_path / "run")
+    assert 0 < (trained.head.weight - stored.head.weight).abs().max() < 1e-3
+
+
 def test_a_run_resumes(tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
     Image.fromarray(as_bytes(photograph())).save(tmp_path / "a.png")

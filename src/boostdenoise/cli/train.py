@@ -32,7 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--crop", type=positive, default=64, help="their side in pixels (default: 64)")
     add("--learning-rate", type=float, help="default: 1e-3 from scratch, 2e-4 with --weights")
     add("--checkpoint-every", type=positive, default=500, metavar="STEPS", help="default: 500")
-    add("--workers", type=int, default=0, help="processes that draw examples (default: 0)")
+    add(
+        "--workers",
+        type=positive,
+        default=0,
+        help="processes that draw examples (default: this one)",
+    )
     add(
         "--repeats",
         type=positive,

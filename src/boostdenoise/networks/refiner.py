@@ -94,11 +94,13 @@ class Refiner(SavedNetwork):
     """Moves each pixel of the second opinion towards the other opinions, and adds a residual.
 
     It works at half resolution, on the four phases of each pixel as channels. `conv_blocks`
-    convolutional blocks lie on each side of the Transformer block.
+    convolutional blocks lie on each side of the Transformer block. It reads the first
+    `feature_width` features, so a saved run can go on training against a wider U-Transformer.
     """
 
     def __init__(self, width: int, feature_width: int, conv_blocks: int = 0) -> None:
         super().__init__()
+        self.feature_width = feature_width
         self.from_departures = conv(12 * _OPINIONS, width, 3)
         self.from_context = conv(feature_width + len(_PAIRS), width)
         self.from_summary = nn.Sequential(
@@ -121,7 +123,8 @@ class Refiner(SavedNetwork):
             )
         # Estimates differ by a small share of the noise, so their departures are magnified.
         seen = torch.cat([departures[:, 0], *(4 * departures[:, 1:]).clamp(-4, 4).unbind(1)], 1)
-        context = torch.cat([evidence.features, nearby.to(evidence.features.dtype)], 1)
+        features = evidence.features[:, : self.feature_width]
+        context = torch.cat([features, nearby.to(features.dtype)], 1)
         x = self.from_departures(channels_last(seen)) + self.from_context(channels_last(context))
         x = self.after(self.block(self.before(x + shift.to(x.dtype))))
         residual, gates = self.head(x).float().contiguous().tensor_split([12], 1)
