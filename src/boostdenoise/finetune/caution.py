@@ -1,4 +1,4 @@
-"""Holding the block back on developed photographs, whose noise it knows only from simulation."""
+"""Holding the block back where it may be wrong, since no guard covers it."""
 
 import torch
 import torch.nn.functional as F
@@ -8,20 +8,35 @@ from boostdenoise.images.filters import wide_blur
 from boostdenoise.networks.refiner import Evidence
 
 _LEFTOVER_CORRELATION = 0.8
+_HEDGE = 0.0135  # Of the noise.
+
+
+def hedged(refined: Tensor, evidence: Evidence, first: Tensor, channels: int) -> Tensor:
+    """The block's result, moved a short way towards the first stage's.
+
+    On smooth images the block can take a better first stage for a worse one. The move costs its
+    square where the block was right, but gains in proportion where it was not.
+    """
+    noise = (4 * channels * evidence.level.square().sum()).sqrt()
+    # A first stage that is the network's own result holds nothing that the block could miss.
+    length = torch.minimum(_HEDGE * noise, torch.dist(first, evidence.single) / 4)
+    distance = torch.dist(first[:, :channels], refined[:, :channels])
+    return refined.lerp(first, (length / (distance + 1e-30)).clamp_max(1))
 
 
 def informative_first(evidence: Evidence, first: Tensor) -> Tensor:
-    """The first stage's result, or the network's own where that one only left the noise in."""
+    """A photograph's first stage, or the network's own result if that one left the noise in."""
     left, removed = ((image - evidence.second).flatten() for image in (first, evidence.noisy))
     is_leftover = F.cosine_similarity(left, removed, 0) > _LEFTOVER_CORRELATION
     return evidence.single if is_leftover else first
 
 
 def held_back(refined: Tensor, evidence: Evidence, first: Tensor) -> Tensor:
-    """The block's result without its own shifts of tone, and drawn towards the first stage's.
+    """A photograph's result without the block's shifts of tone, drawn towards the first stage's.
 
-    The block's move is also its doubt. Weighed by that, a first stage as near as the network's own
-    result keeps half its say, one that the block followed keeps all, and one far off has none.
+    The block knows cameras only from simulation, so its move is also its doubt. Weighed by that, a
+    first stage as near as the network's own result keeps half its say, one that the block followed
+    keeps all, and one far off has none.
     """
     doubt, distance = (torch.dist(refined, other).square() for other in (evidence.single, first))
     level = refined - wide_blur(refined - evidence.second, 8)

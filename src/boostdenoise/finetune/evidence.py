@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.caution import held_back, informative_first
+from boostdenoise.finetune.caution import hedged, held_back, informative_first
 from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent
 from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
@@ -46,6 +46,8 @@ class Networks:
             refined = self.refiner(evidence, shown, summary)
         if noise.couples_channels:
             refined = held_back(refined, evidence, first)
+        else:
+            refined = hedged(refined, evidence, first, noisy.shape[1])
         both = torch.cat([refined, evidence.single])
         return from_opponent(both[:, : noisy.shape[1], : noisy.shape[2], : noisy.shape[3]])
 
