@@ -130,11 +130,11 @@ def refine(
             outcome = stage.run(
                 frame, first, preprocessor, part(step, 0.85 if preprocessed is None else 1)
             )
-            frame.scale.add_change(
-                result[index], first.lerp(outcome.image, strength).sub_(frame.noisy)
-            )
             if first_result is not None:
                 frame.scale.add_change(first_result[index], first - frame.noisy)
+            # In place, since a call's memory would otherwise peak here.
+            first.lerp_(outcome.image, strength).sub_(frame.noisy)
+            frame.scale.add_change(result[index], first)
             noise = frame.noise.rescaled(frame.scale.span, frame.scale.low)
             reports.append(FrameReport(noise, outcome.accepted, outcome.steps))
         refined = batch.restore(result, dtype)

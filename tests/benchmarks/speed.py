@@ -139,7 +139,7 @@ def measure(name, folder):
     return (
         f"{seconds:.3f}",
         "" if result is None else psnr(np.load(folder / "clean.npy"), result),
-        kilobytes / 1e6,
+        kilobytes * 1024 / 1e9,
     )
 
 
