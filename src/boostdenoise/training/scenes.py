@@ -138,5 +138,8 @@ def draw_scene(photograph: Tensor, rng: np.random.Generator) -> Tensor:
         image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.4)))
     resampling = Image.Resampling.LANCZOS if rng.random() < 0.5 else Image.Resampling.BOX
     return (
-        torch.from_numpy(np.array(image.resize(crop.shape[:2], resampling))).permute(2, 0, 1) / 255
+        torch.from_numpy(np.array(image.resize((_SIDE // 2, _SIDE // 2), resampling))).permute(
+            2, 0, 1
+        )
+        / 255
     )
