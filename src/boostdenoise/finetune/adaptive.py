@@ -38,9 +38,9 @@ class Effort:
     Attributes
     ----------
     views, first_stage_views
-        Orientations over which the second opinion, and a callable first stage, are averaged.
-    search
-        How to look for similar patches, if at all.
+        Orientations over which the extension, if it runs, and a callable first stage are averaged.
+    searches
+        The rounds of looking for similar patches.
     tuning
         Fine-tuning steps, as a multiple of the number that suits the image's size.
     thrifty
@@ -48,7 +48,7 @@ class Effort:
     """
 
     views: int
-    search: Search | None
+    searches: tuple[Search, ...] = ()
     tuning: int = 0
     thrifty: bool = False
     first_stage_views: int = 1
@@ -62,9 +62,11 @@ class Effort:
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "fast": Effort(views=1, search=None),
-    "balanced": Effort(views=4, search=Search(44, 48, 8), tuning=1, thrifty=True),
-    "best": Effort(views=8, search=Search(48, 64, 4), tuning=4, first_stage_views=8),
+    "fast": Effort(views=0),
+    "balanced": Effort(views=1, searches=(Search(44, 48, 8),), tuning=1, thrifty=True),
+    "best": Effort(
+        views=8, searches=(Search(72, 64, 6), Search(48, 56, 4, 5)), tuning=4, first_stage_views=8
+    ),
 }
 
 
@@ -88,7 +90,7 @@ def weigh(
     """Steps one and two: an image ready for fine-tuning or, if unfit for that, the result."""
     if (deviation := noise.deviation(noisy)) < _NEGLIGIBLE_NOISE:
         return first  # All the evidence is measured against the noise.
-    weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, search=effort.search)
+    weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, searches=effort.searches)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
     restore_brightness(estimate, noisy, noise)
     if torch.dist(estimate, first) < _NEGLIGIBLE_CHANGE * deviation * first.numel() ** 0.5:

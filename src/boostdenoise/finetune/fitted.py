@@ -11,18 +11,20 @@ from pathlib import Path
 import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
 
 from boostdenoise.devices import isolated
 from boostdenoise.errors import WeightsError
 from boostdenoise.finetune.evidence import Networks
 from boostdenoise.images.atomic import replacing
+from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import freeze
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 
-_FORMAT_VERSION = "1"
+_FORMAT_VERSION = "2"
+_KINDS = {"opinion": UTransformer, "extension": Extension, "refiner": Refiner, "tuned": UTransformer}
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,7 @@ class FittedRefiner:
     tuned: UTransformer
 
     def _modules(self) -> nn.ModuleDict:
-        return nn.ModuleDict(
-            {"opinion": self.start.opinion, "refiner": self.start.refiner, "tuned": self.tuned}
-        )
+        return nn.ModuleDict({**vars(self.start), "tuned": self.tuned})
 
     def on(self, device: torch.device) -> FittedRefiner:
         """A frozen copy on `device`."""
@@ -70,17 +70,24 @@ class FittedRefiner:
         """Read a file that `save` wrote."""
         try:
             with isolated(seed=0), safe_open(path, "pt") as file:
-                metadata = file.metadata()
-                if metadata["format"] != _FORMAT_VERSION:
+                metadata, state = file.metadata(), load_file(path)
+                if metadata["format"] == "1":
+                    _add_extension(metadata, state)
+                elif metadata["format"] != _FORMAT_VERSION:
                     raise ValueError("it was written by a newer release")
-                opinion, tuned = (
-                    UTransformer(**json.loads(metadata[name])) for name in ("opinion", "tuned")
-                )
-                start = Networks(opinion, Refiner(**json.loads(metadata["refiner"])))
-                fitted = cls(NoiseModel.from_json(metadata["noise"]), start, tuned)
-                fitted._modules().load_state_dict(load_file(path))
+                *start, tuned = (kind(**json.loads(metadata[n])) for n, kind in _KINDS.items())
+                fitted = cls(NoiseModel.from_json(metadata["noise"]), Networks(*start), tuned)
+                fitted._modules().load_state_dict(state)
         except Exception as error:
             raise WeightsError(
                 f"Cannot read a refiner from {path} ({error}); FittedRefiner.save writes one."
             ) from error
         return fitted
+
+
+def _add_extension(metadata: dict[str, str], state: dict[str, Tensor]) -> None:
+    """Migrate format 1, whose second opinion was a plain mean, as an untrained extension's is."""
+    width = UTransformer(**json.loads(metadata["opinion"])).feature_width
+    extension = Extension(width, widths=(4, 4), stages=("", "", ""))
+    metadata["extension"] = json.dumps(extension._hub_mixin_config)
+    state.update(extension.state_dict(prefix="extension."))

@@ -16,17 +16,18 @@ from torch import Tensor
 from boostdenoise.images.filters import mirror_to
 from boostdenoise.noise.model import NoiseModel, radial_frequencies
 
-_PATCH = 8
+_MARGIN = 8  # Keeps the FFT from wrapping around.
 _BUCKET = 12
 _CELL = 4  # References per side that share one search window, and so one matrix product.
 
 
 class Search(NamedTuple):
-    """How far to look for similar patches, how many to keep, and how far apart to do so."""
+    """How far to look for similar patches, how many to keep, how far apart, and their side."""
 
     radius: int
     neighbours: int
     stride: int
+    patch: int = 8
 
 
 def nonlocal_estimate(
@@ -34,28 +35,28 @@ def nonlocal_estimate(
 ) -> Tensor:
     """Denoise a ``(1, C, H, W)`` image in opponent colours; `level` is each pixel's deviation."""
     height, width = noisy.shape[-2:]
-    size = max(height, 3 * _PATCH), max(width, 3 * _PATCH)
+    size = max(height, 3 * _MARGIN), max(width, 3 * _MARGIN)
     noisy, pilot, level = (mirror_to(image, *size) for image in (noisy, pilot, level))
     groups = _similar_patches(pilot[0, 0] - pilot[0, 0].mean(), search)
     # Ridge regression assumes white noise, so it runs on whitened images.
     white_noisy, white_pilot = (_filter(image, noise, -1) for image in (noisy, pilot))
-    estimate = _regress(white_noisy[0], white_pilot[0], level[0, 0], groups)
+    estimate = _regress(white_noisy[0], white_pilot[0], level[0, 0], groups, search.patch)
     return (pilot + _filter(estimate[None] - white_pilot, noise, 1))[..., :height, :width]
 
 
 def _filter(image: Tensor, noise: NoiseModel, power: int) -> Tensor:
     if noise.spectrum is None:
         return image
-    padded = F.pad(image, (_PATCH,) * 4, mode="reflect")  # Keeps the FFT from wrapping around.
+    padded = F.pad(image, (_MARGIN,) * 4, mode="reflect")
     size = padded.shape[-2:]
     gain = image.new_tensor(np.maximum(noise.amplitude_at(radial_frequencies(*size)), 0.5) ** power)
     return torch.fft.irfft2(torch.fft.rfft2(padded) * gain, s=size)[
-        ..., _PATCH:-_PATCH, _PATCH:-_PATCH
+        ..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN
     ]
 
 
-def _patch_sums(plane: Tensor) -> Tensor:
-    return plane.unfold(0, _PATCH, 1).sum(-1).unfold(1, _PATCH, 1).sum(-1)
+def _patch_sums(plane: Tensor, patch: int) -> Tensor:
+    return plane.unfold(0, patch, 1).sum(-1).unfold(1, patch, 1).sum(-1)
 
 
 def _accumulate(total: Tensor, index: Tensor, values: Tensor) -> None:
@@ -90,8 +91,8 @@ def _smallest(distance: Tensor, count: int) -> Tensor:
 
 def _similar_patches(guide: Tensor, search: Search) -> Tensor:
     """For each reference patch, the flat indices of the top-left corners of its group."""
-    stride, cell_side = search.stride, _CELL * search.stride
-    rows, columns = (side - _PATCH + 1 for side in guide.shape)
+    stride, patch, cell_side = search.stride, search.patch, _CELL * search.stride
+    rows, columns = (side - patch + 1 for side in guide.shape)
     reference_rows, reference_columns = (
         _references(n, stride, guide.device) for n in (rows, columns)
     )
@@ -99,8 +100,8 @@ def _similar_patches(guide: Tensor, search: Search) -> Tensor:
     margin, tall = (span - cell_side + stride) // 2, min(span, rows)
     # With margins the windows are evenly spaced, so that they can be views instead of copies.
     padding = (margin, (len(reference_columns) - 1) * cell_side + span - margin - columns)
-    patches = F.pad(guide, padding).unfold(0, _PATCH, 1).unfold(1, _PATCH, 1)
-    energies = F.pad(_patch_sums(guide.square()), padding, value=torch.inf)
+    patches = F.pad(guide, padding).unfold(0, patch, 1).unfold(1, patch, 1)
+    energies = F.pad(_patch_sums(guide.square(), patch), padding, value=torch.inf)
     windows = 0, span * tall, cell_side * tall
     lefts = (
         torch.arange(len(reference_columns), device=guide.device).view(-1, 1, 1) * cell_side
@@ -118,10 +119,10 @@ def _similar_patches(guide: Tensor, search: Search) -> Tensor:
     return torch.cat(groups).flatten(0, 1)
 
 
-def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor) -> Tensor:
+def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor, patch: int) -> Tensor:
     channels, height, width = noisy.shape
     neighbours = groups.shape[1]
-    side = torch.arange(_PATCH, device=noisy.device)
+    side = torch.arange(patch, device=noisy.device)
     within = (side[:, None] * width + side).flatten()
     identity = torch.eye(neighbours, device=noisy.device)
     removed = noisy.new_zeros(channels, height * width)
@@ -134,13 +135,13 @@ def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor) -> Ten
                 t.flatten(1).index_select(1, flat),
                 "c (g k p) -> g k (c p)",
                 k=neighbours,
-                p=_PATCH**2,
+                p=patch**2,
             )
             for t in (noisy, pilot)
         )
         # Centring the group makes the weights sum to one, so that the offset does not matter.
         y, x = y - y.mean(1, keepdim=True), x - x.mean(1, keepdim=True)
-        variance = level.flatten()[pixels[..., _PATCH**2 // 2]].square().mean(1)[:, None, None]
+        variance = level.flatten()[pixels[..., patch**2 // 2]].square().mean(1)[:, None, None]
         gram = x @ x.mT / (x.shape[-1] * variance)
         jitter = 1 + 1e-5 * gram.diagonal(dim1=1, dim2=2).sum(1)[:, None, None]
         factor = torch.linalg.cholesky_ex(gram + jitter * identity).L
@@ -153,7 +154,7 @@ def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor) -> Ten
             _accumulate(total, flat, values)
         _accumulate(weights, corners.flatten(), weight.flatten())
     # Each weight lies at its patch's corner, and holds for the whole patch.
-    weights = F.pad(weights.view(height, width), (_PATCH - 1, 0, _PATCH - 1, 0))
-    weights = _patch_sums(weights).flatten()
+    weights = F.pad(weights.view(height, width), (patch - 1, 0, patch - 1, 0))
+    weights = _patch_sums(weights, patch).flatten()
     covered = (weights > 0).view(height, width)
     return torch.where(covered, noisy - (removed / weights).view_as(noisy), pilot)

@@ -36,3 +36,8 @@ def luminance(rgb: Tensor) -> Tensor:
     """Grey as image editors compute it (ITU-R BT.601)."""
     weights = rgb.new_tensor([0.299, 0.587, 0.114])[:, None, None]
     return (rgb * weights).sum(-3, keepdim=True)
+
+
+def used_channels(counts: Tensor) -> Tensor:
+    """For images of `counts` channels, an ``(N, 3, 1, 1)`` mask that is false on the padding."""
+    return (torch.arange(3, device=counts.device) < counts[:, None])[..., None, None]

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.images.colour import pad_channels
-from boostdenoise.images.filters import box_blur
+from boostdenoise.images.filters import box_blur, orient
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 MAP_CHANNELS = 7
@@ -33,6 +33,10 @@ class NoiseCues(NamedTuple):
     level: Tensor
     maps: Tensor
     spectrum: Tensor
+
+    def oriented(self, view: int) -> "NoiseCues":
+        """The cues for the image after `orient`."""
+        return NoiseCues(orient(self.level, view), orient(self.maps, view), self.spectrum)
 
 
 def read_cues(noisy: Tensor, model: NoiseModel) -> NoiseCues:

@@ -13,6 +13,7 @@ from torch import nn
 from boostdenoise.devices import isolated
 from boostdenoise.errors import WeightsError
 from boostdenoise.images.atomic import replacing
+from boostdenoise.networks.packing import unpacked
 
 BUNDLED = Path(__file__).parent / "weights"
 WEIGHTS_FILE = "model.safetensors"
@@ -51,7 +52,7 @@ def load_folder(kind: type[Network], folder: Path, device: torch.device) -> Netw
     try:
         with isolated(seed=0):
             network = untrained(kind, folder)
-            network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+            network.load_state_dict(unpacked(load_file(folder / WEIGHTS_FILE)))
             freeze(network, device)
     except Exception as error:
         raise WeightsError(

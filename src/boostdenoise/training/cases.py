@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 
 from boostdenoise.finetune.adaptive import EFFORTS
-from boostdenoise.finetune.evidence import gather, to_network
+from boostdenoise.finetune.evidence import Networks, to_network
 from boostdenoise.networks.refiner import Evidence, summarise
-from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.preprocessor import Preprocessor
 from boostdenoise.training.feeding import Batch
 from boostdenoise.training.rivals import Rival, classical_rival, network_rival
 from boostdenoise.training.samples import DrawExamples, Example
+from boostdenoise.training.unusual import sometimes_unusual
 
 SIDE = 320
 _RIVALS_EACH = 4
-_EFFORT_SHARES = (0.22, 0.68, 0.1)
+_EFFORT_SHARES = (0.2, 0.7, 0.1)
 
 
 class Problem(NamedTuple):
@@ -29,35 +29,22 @@ class Problem(NamedTuple):
     rng: np.random.Generator
 
 
-def _sometimes_extreme(example: Example, rng: np.random.Generator) -> Example:
-    """Now and then, a scene in which one opinion is far ahead, as photographs seldom have."""
-    clean, noisy, noise = example
-    is_white = noise.is_uniform and noise.spectrum is None and np.isinf(noise.clip).all()
-    if not is_white or rng.random() > 0.12:
-        return example
-    if rng.random() < 0.4:  # Nearly pure noise.
-        scene = clean.lerp(clean.mean(), float(rng.choice([0.9, 1])))
-    else:  # One motif, repeated.
-        rows, columns = (torch.arange(SIDE) % int(period) for period in rng.integers(6, 28, 2))
-        scene = clean.lerp(clean[:, rows][:, :, columns], rng.uniform(0.2, 1))
-    return Example(scene, noisy - clean + scene, noise)
-
-
 def draw_problem(draw: DrawExamples, rng: np.random.Generator) -> Problem:
     """One noisy image, and sometimes a classical filter's result on it."""
-    example = _sometimes_extreme(draw(1, SIDE, rng)[0], rng)
+    example = sometimes_unusual(draw(1, SIDE, rng)[0], rng)
     return Problem(example, [classical_rival(example, rng)] if rng.random() < 0.45 else [], rng)
 
 
 @torch.no_grad()
-def _prepare(problem: Problem, network: UTransformer, others: Sequence[Preprocessor]) -> Batch:
+def _prepare(problem: Problem, networks: Networks, others: Sequence[Preprocessor]) -> Batch:
     (clean, noisy, noise), rivals, rng = problem
+    network = networks.opinion
     device = network.head.weight.device
     example = Example(clean[None].to(device), noisy[None].to(device), noise)
     # A given level is exact, an estimated one nearly so, and a guess can slip through the check.
-    told = noise.amplified(np.exp(rng.normal(0, rng.choice([0, 0.03, 0.09], p=[0.45, 0.45, 0.1]))))
+    told = noise.amplified(np.exp(rng.normal(0, rng.choice([0, 0.025, 0.07], p=[0.55, 0.37, 0.08]))))
     effort = list(EFFORTS.values())[rng.choice(len(EFFORTS), p=_EFFORT_SHARES)]
-    evidence = gather(network, example.noisy, told, effort.views, effort.search)
+    evidence = networks.gather(example.noisy, told, effort.views, effort.searches)
     own = [evidence.single] if rng.random() < 0.7 else []
     while len(rivals) + len(own) < _RIVALS_EACH:
         rivals.append(network_rival(example, network, others, rng))
@@ -80,13 +67,13 @@ class Cases:
         self,
         problems: Iterable[Problem],
         count: int,
-        network: UTransformer,
+        networks: Networks,
         others: Sequence[Preprocessor],
     ) -> None:
         self._count = count
         self._tensors: list[Tensor] = []
         for index, problem in enumerate(problems):
-            case = _prepare(problem, network, others)
+            case = _prepare(problem, networks, others)
             self._tensors = self._tensors or [t.new_empty(count, *t.shape[1:]) for t in case]
             for kept, tensor in zip(self._tensors, case, strict=True):
                 kept[index] = tensor[0]

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from boostdenoise.images.colour import pad_channels, to_opponent
+from boostdenoise.images.colour import pad_channels, to_opponent, used_channels
 from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.training.feeding import Batch
@@ -13,7 +13,7 @@ from boostdenoise.training.samples import DrawExamples
 
 def relative_error(estimate: Tensor, clean: Tensor, level: Tensor, channels: Tensor) -> Tensor:
     """Each example's mean squared error, in units of its noise, over its first `channels`."""
-    used = torch.arange(3, device=channels.device) < channels[:, None]
+    used = used_channels(channels).flatten(1)
     error = ((estimate - clean).square().mean((2, 3)) * used).sum(1) / channels
     return error / level.square().mean((1, 2, 3))
 

@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 
 from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
+from boostdenoise.finetune.evidence import Networks
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import (
     WEIGHTS_FILE,
@@ -107,7 +108,7 @@ def train_refiner(
         draw = partial(draw_problem, data.draw)
         problems = drawn(draw, range(examples), schedule.seed, process_rank(), schedule.workers)
         problems = tqdm(problems, "evidence", examples, disable=None)
-        cases = Cases(problems, examples, bundled(UTransformer, device), first_stages)
+        cases = Cases(problems, examples, Networks.bundled(device), first_stages)
 
         def save(step: int) -> None:
             network.save_pretrained(output)
