@@ -31,7 +31,7 @@ def test_similar_patches_improve_on_their_pilot():
     noisy = tensor(with_noise(WALLPAPER))
     pilot = NETWORK(noisy, NOISE)
     estimate = nonlocal_estimate(
-        noisy, pilot, torch.full_like(noisy, SIGMA), NOISE, Search(24, 48, 6)
+        noisy, pilot, torch.full_like(noisy, SIGMA), NOISE, Search(24, 48, 6, 8)
     )
     assert psnr(WALLPAPER, estimate[0, 0]) > psnr(WALLPAPER, pilot[0, 0]) + 0.5
 

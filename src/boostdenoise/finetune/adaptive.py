@@ -1,5 +1,6 @@
 """The default method: weigh the evidence, fine-tune, and accept what the guard allows."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
@@ -9,11 +10,11 @@ import torch
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.evidence import Networks
+from boostdenoise.finetune.evidence import Inquiry, Networks
 from boostdenoise.finetune.guard import Guard
 from boostdenoise.finetune.nonlocal_ridge import Search
 from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import tune
+from boostdenoise.finetune.tuning import over_shifts, tune
 from boostdenoise.images.tiles import map_tiles
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
@@ -24,11 +25,10 @@ EffortName = Literal["fast", "balanced", "best"]
 
 _NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
 _NEGLIGIBLE_CHANGE = 0.01  # Of the noise: no more than the block's own error on a flat image.
-_PIXELS_PER_STEP = 3000
-_FEWEST_STEPS, _MOST_STEPS = 32, 256
-_BRIEF_STEPS = 2
+_PIXELS_PER_STEP = 1500
+_FEWEST_STEPS, _MOST_STEPS = 56, 512
 # Headrooms up to which fine-tuning is brief, and from which it runs in full.
-_HEADROOMS = (0.06, 0.11)
+_HEADROOMS = (0.06, 0.13)
 
 
 @dataclass(frozen=True)
@@ -37,35 +37,42 @@ class Effort:
 
     Attributes
     ----------
-    views, first_stage_views
-        Orientations over which the extension, if it runs, and a callable first stage are averaged.
-    searches
-        The rounds of looking for similar patches.
+    inquiry
+        How much evidence is gathered.
     tuning
         Fine-tuning steps, as a multiple of the number that suits the image's size.
-    thrifty
-        Whether fine-tuning is cut short on images that have little to gain from it.
+    least_share
+        The share of those steps that is spent on an image with little to gain from them.
+    first_stage_views
+        Orientations over which a callable first stage is averaged.
     """
 
-    views: int
-    searches: tuple[Search, ...] = ()
+    inquiry: Inquiry
     tuning: int = 0
-    thrifty: bool = False
+    least_share: float = 0.015
     first_stage_views: int = 1
 
-    def steps(self, pixels: int, headroom: float = 1.0) -> int:
-        """How long to fine-tune on so many pixels, given the guard's `headroom`."""
+    def steps(self, pixels: int, share: float = 1.0) -> int:
+        """How long to fine-tune on so many pixels, if they are worth that `share` of the most."""
         full = self.tuning * min(max(pixels // _PIXELS_PER_STEP, _FEWEST_STEPS), _MOST_STEPS)
-        if not self.thrifty:
-            return full
-        return round(np.interp(headroom, _HEADROOMS, (max(_BRIEF_STEPS, full / 24), full)))
+        return math.ceil(share * full)
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "fast": Effort(views=0),
-    "balanced": Effort(views=1, searches=(Search(44, 48, 8),), tuning=1, thrifty=True),
+    "fast": Effort(Inquiry()),
+    "balanced": Effort(
+        Inquiry(views=1, second_look=0.2, searches=(Search(20, 16, 4, 4), Search(44, 48, 8, 8))),
+        tuning=1,
+    ),
     "best": Effort(
-        views=8, searches=(Search(72, 64, 6), Search(48, 56, 4, 5)), tuning=4, first_stage_views=8
+        Inquiry(
+            views=8,
+            second_look=0.4,
+            searches=(Search(44, 32, 2, 4), Search(60, 56, 4, 6), Search(72, 72, 6, 10)),
+        ),
+        tuning=4,
+        least_share=0.4,
+        first_stage_views=8,
     ),
 }
 
@@ -90,7 +97,7 @@ def weigh(
     """Steps one and two: an image ready for fine-tuning or, if unfit for that, the result."""
     if (deviation := noise.deviation(noisy)) < _NEGLIGIBLE_NOISE:
         return first  # All the evidence is measured against the noise.
-    weigh_tile = partial(networks.weigh, noise=noise, views=effort.views, searches=effort.searches)
+    weigh_tile = partial(networks.weigh, noise=noise, inquiry=effort.inquiry)
     estimate, plain = map_tiles(weigh_tile, noisy, first, advance=advance).split(1)
     restore_brightness(estimate, noisy, noise)
     if torch.dist(estimate, first) < _NEGLIGIBLE_CHANGE * deviation * first.numel() ** 0.5:
@@ -119,14 +126,16 @@ def refine_adaptively(
     if tuned is None and not effort.tuning:
         return Outcome(subject.estimate)
     guard, steps = Guard(networks.opinion, subject, seed), 0
+    share = float(np.interp(guard.headroom(), _HEADROOMS, (effort.least_share, 1)))
     if tuned is None:
-        steps = effort.steps(noisy[0, 0].numel(), guard.headroom())
+        steps = effort.steps(noisy[0, 0].numel(), share)
         tuned = tune(networks.opinion, [subject], steps, seed, part(advance, 0.35))
-    verdict = guard.judge(tuned)
+    denoise = partial(over_shifts, tuned, share * max(effort.tuning, 1))
+    verdict = guard.judge(denoise, share if steps else 0)
 
     def correct(noisy: Tensor, estimate: Tensor, plain: Tensor) -> Tensor:
         with fast_precision(noisy.device):
-            return verdict.correction(noisy, estimate, plain, tuned(noisy, noise), noise)
+            return verdict.correction(noisy, estimate, plain, denoise(noisy, noise), noise)
 
     if verdict.step:
         subject.estimate += map_tiles(

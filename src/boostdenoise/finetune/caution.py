@@ -8,19 +8,22 @@ from boostdenoise.images.filters import wide_blur
 from boostdenoise.networks.refiner import Evidence
 
 _LEFTOVER_CORRELATION = 0.8
-_HEDGE = 0.0135  # Of the noise.
+# In deviations of the noise: the hedge's length, and the distances between which it fades out.
+_HEDGE, _NEAR, _FAR = 0.0135, 0.05, 0.065
 
 
 def hedged(refined: Tensor, evidence: Evidence, first: Tensor, channels: int) -> Tensor:
     """The block's result, moved a short way towards the first stage's.
 
     On smooth images the block can take a better first stage for a worse one. The move costs its
-    square where the block was right, but gains in proportion where it was not.
+    square where the block was right, but gains in proportion where it was not. A first stage
+    that is still far from the result is seldom the better one, so there the move is saved.
     """
     noise = (4 * channels * evidence.level.square().sum()).sqrt()
     # A first stage that is the network's own result holds nothing that the block could miss.
     length = torch.minimum(_HEDGE * noise, torch.dist(first, evidence.single) / 4)
     distance = torch.dist(first[:, :channels], refined[:, :channels])
+    length *= ((_FAR - distance / noise) / (_FAR - _NEAR)).clamp(0, 1)
     return refined.lerp(first, (length / (distance + 1e-30)).clamp_max(1))
 
 

@@ -1,6 +1,5 @@
 """Steps one and two: gathering evidence from the noisy image, and weighing it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -12,7 +11,7 @@ from boostdenoise.finetune.caution import hedged, held_back, informative_first
 from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent, used_channels
 from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
-from boostdenoise.networks.cues import read_cues
+from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Evidence, Refiner, summarise
 from boostdenoise.networks.saving import bundled
@@ -24,6 +23,27 @@ from boostdenoise.noise.model import NoiseModel
 _PUT_BACK, _ASSUMED_LEVEL = 0.15, 0.33
 # The extension also runs the network on each one's opposite, so the first four cover all eight.
 _VIEWS = (0, 3, 1, 2, 7, 4, 6, 5)
+_SECOND_LOOK_NOISE = 0.55
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """How much evidence to gather.
+
+    Attributes
+    ----------
+    views
+        Orientations over which the extension is averaged. With none, it does not run.
+    second_look
+        The weight of denoising that result again, turned and with part of the noise put back, in
+        half as many views.
+    searches
+        The rounds of looking for similar patches, each of which starts from the last one's result.
+    """
+
+    views: int = 0
+    second_look: float = 0.0
+    searches: tuple[Search, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -38,16 +58,9 @@ class Networks:
     def bundled(cls, device: torch.device) -> "Networks":
         return cls(*(bundled(kind, device) for kind in (UTransformer, Extension, Refiner)))
 
-    def weigh(
-        self,
-        noisy: Tensor,
-        first: Tensor,
-        noise: NoiseModel,
-        views: int,
-        searches: Sequence[Search],
-    ) -> Tensor:
+    def weigh(self, noisy: Tensor, first: Tensor, noise: NoiseModel, inquiry: Inquiry) -> Tensor:
         """The block's estimate of one image and the network's plain one, as a batch of two."""
-        evidence = self.gather(noisy, noise, views, searches)
+        evidence = self.gather(noisy, noise, inquiry)
         first = to_network(first, self.opinion)
         shown = informative_first(evidence, first) if noise.couples_channels else first
         summary = summarise(evidence, shown)
@@ -60,26 +73,20 @@ class Networks:
         both = torch.cat([refined, evidence.single])
         return from_opponent(both[:, : noisy.shape[1], : noisy.shape[2], : noisy.shape[3]])
 
-    def gather(
-        self, noisy: Tensor, noise: NoiseModel, views: int, searches: Sequence[Search]
-    ) -> Evidence:
-        """Run the extension on `views` orientations, and improve on that with each search."""
+    def gather(self, noisy: Tensor, noise: NoiseModel, inquiry: Inquiry) -> Evidence:
+        """Everything that the block weighs a first stage against."""
         opponent, channels = to_network(noisy, self.opinion), noisy.shape[1]
         cues = read_cues(pad_to_multiple(noisy, self.opinion.multiple), noise)
         used = used_channels(torch.tensor([channels], device=noisy.device))
         with fast_precision(noisy.device):
-            if views:
-                second, single, features = self.extension(self.opinion, opponent, cues, used)
-            else:
-                single, features = self.opinion.denoise_opponent(opponent, cues)
-                second = single
-            for count, view in enumerate(_VIEWS[1:views], start=2):
-                turned = orient(opponent, view), cues.oriented(view)
-                denoised, _, _ = self.extension(self.opinion, *turned, used)
-                second = second.lerp(unorient(denoised, view), 1 / count)
-        single, second = single * used, second * used
+            second, single, features = self._opinions(opponent, cues, used, inquiry.views)
+            if inquiry.second_look:
+                calmer = orient(second.lerp(opponent, _SECOND_LOOK_NOISE), _VIEWS[1])
+                told = cues._replace(level=_SECOND_LOOK_NOISE * cues.level).oriented(_VIEWS[1])
+                again, _, _ = self._opinions(calmer, told, used, inquiry.views // 2)
+                second = second.lerp(unorient(again, _VIEWS[1]), inquiry.second_look)
         non_local = second[:, :channels]
-        for search in searches:
+        for search in inquiry.searches:
             level = F.interpolate(_ASSUMED_LEVEL * cues.level, scale_factor=2)
             noisier = non_local.lerp(opponent[:, :channels], _PUT_BACK)
             non_local = nonlocal_estimate(noisier, non_local, level, noise, search)
@@ -89,6 +96,22 @@ class Networks:
         return Evidence(
             opponent, second, single, pad_channels(non_local), smooth, features, cues.level
         )
+
+    def _opinions(
+        self, noisy: Tensor, cues: NoiseCues, used: Tensor, views: int
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The second opinion, and the U-Transformer's plain result and features."""
+        if views:
+            second, single, features = self.extension(self.opinion, noisy, cues, used)
+        else:
+            single, features = self.opinion.denoise_opponent(noisy, cues)
+            second = single
+        for count, view in enumerate(_VIEWS[1:views], start=2):
+            turned, _, _ = self.extension(
+                self.opinion, orient(noisy, view), cues.oriented(view), used
+            )
+            second = second.lerp(unorient(turned, view), 1 / count)
+        return second * used, single * used, features
 
 
 def to_network(image: Tensor, network: UTransformer) -> Tensor:

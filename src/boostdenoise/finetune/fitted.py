@@ -24,7 +24,12 @@ from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 
 _FORMAT_VERSION = "2"
-_KINDS = {"opinion": UTransformer, "extension": Extension, "refiner": Refiner, "tuned": UTransformer}
+_KINDS = {
+    "opinion": UTransformer,
+    "extension": Extension,
+    "refiner": Refiner,
+    "tuned": UTransformer,
+}
 
 
 @dataclass(frozen=True)

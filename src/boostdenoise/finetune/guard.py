@@ -8,23 +8,27 @@ done in each band, so that the spectrum drops out too.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from boostdenoise.devices import full_precision
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.images.filters import box_blur
-from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import unit_noise
+
+Denoiser = Callable[[Tensor, NoiseModel], Tensor]
 
 # Of the noise. A probe large enough for bfloat16 would make the networks see more noise than there
 # is, which biases the step upwards; so the guard runs in full precision.
 _PROBE = 0.02
-# Where the best step lay on validation images. A measurement is drawn there by its uncertainty.
-_USUAL_STEP, _USUAL_SPREAD = 0.25, 0.25
+# Where the best step lay on validation images, without and with fine-tuning in full on the image
+# itself. A measurement is drawn there by its uncertainty.
+_USUAL_STEPS, _USUAL_SPREAD = (0.03, 0.33), 0.14
 _EVIDENCE = 1.3  # Standard errors by which the step must then exceed zero.
 _LONGEST_STEP = 1.0
 
@@ -74,7 +78,7 @@ def _dot(a: Tensor, b: Tensor) -> float:
 class Guard:
     """Measures networks on the cells that a subject holds out of training."""
 
-    def __init__(self, start: UTransformer, subject: Subject, seed: int) -> None:
+    def __init__(self, start: Denoiser, subject: Subject, seed: int) -> None:
         self._subject, noise = subject, subject.noise
         self._noisy, self._estimate, held_out = subject.held_out_crops()
         self._deviation = noise.variance_at(self._estimate).sqrt()
@@ -84,7 +88,7 @@ class Guard:
         self._plain, self._plain_response = self._run(start)
         self._change = (self._estimate - self._plain) * self._mask
 
-    def _run(self, network: UTransformer) -> tuple[Tensor, Tensor]:
+    def _run(self, network: Denoiser) -> tuple[Tensor, Tensor]:
         """The network's output, and its derivative along the probe."""
         with full_precision(self._noisy.device):
             both = torch.cat([self._noisy, self._noisy + _PROBE * self._probe])
@@ -99,10 +103,10 @@ class Guard:
         probe = self._probe * self._mask
         # A good denoiser's squared error is about the noise that it lets through.
         error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
-        return _dot(self._change, self._change) / error
+        return self._subject.mean_departure * float(self._mask.sum()) / error
 
-    def judge(self, tuned: UTransformer) -> Verdict:
-        """Weigh the correction that `tuned` proposes."""
+    def judge(self, tuned: Denoiser, share: float = 0.0) -> Verdict:
+        """Weigh the correction of `tuned`, which had that `share` of a full fine-tuning here."""
         noise, mask = self._subject.noise, self._mask
         output, response = self._run(tuned)
         d, d_response = output - self._plain, response - self._plain_response
@@ -130,7 +134,8 @@ class Guard:
         variance = (_dot(own, own) + 2 * _dot(probed, probed)) / energy**2
         measured = _dot(direction, self._noisy - self._estimate) / energy
         trust = _USUAL_SPREAD**2 / (_USUAL_SPREAD**2 + variance)
-        step = _USUAL_STEP + trust * (measured - _USUAL_STEP)
+        usual = float(np.interp(math.sqrt(share), (0, 1), _USUAL_STEPS))
+        step = usual + trust * (measured - usual)
         if not step > _EVIDENCE * math.sqrt(trust * variance):
             return Verdict()
         return Verdict(min(step, _LONGEST_STEP), leaks, overlap)

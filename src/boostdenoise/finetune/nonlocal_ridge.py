@@ -27,7 +27,7 @@ class Search(NamedTuple):
     radius: int
     neighbours: int
     stride: int
-    patch: int = 8
+    patch: int
 
 
 def nonlocal_estimate(

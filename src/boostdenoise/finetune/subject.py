@@ -27,11 +27,12 @@ class Subject:
         self, noisy: Tensor, estimate: Tensor, plain: Tensor, noise: NoiseModel, seed: int
     ) -> None:
         self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
-        departure = F.avg_pool2d((estimate - plain).square_(), CELL).sum(1)
+        departure = F.avg_pool2d((estimate - plain).square_(), CELL).mean(1)
         promise = departure[0].cpu().double().numpy() + 1e-30
+        self.mean_departure = float(promise.mean())
         self._columns = promise.shape[1]
         # One cell from each run of similar promise, so that a few cells represent the image.
-        count = min(promise.size // 4, round(promise.size**0.5), _MOST_HELD_OUT)
+        count = min(promise.size // 4, round(0.75 * promise.size**0.5), _MOST_HELD_OUT)
         rng = np.random.default_rng(seed)
         runs = np.array_split(np.argsort(promise, axis=None), count)
         self._held_out = [int(rng.choice(run)) for run in runs]

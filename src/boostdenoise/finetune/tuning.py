@@ -1,21 +1,26 @@
 """Step three: fine-tuning on the image, with the current estimate standing in for the clean one."""
 
 import copy
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision, reproducible
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import add_noise
 from boostdenoise.progress import Advance, unwatched
 
-_BATCH = 8
-_LEARNING_RATE = 2.4e-4
+_BATCH = 4
+_LEARNING_RATE = 4e-4
 _MOMENTUM = 0.8
+# Each lies differently on the network's grids of two, four and eight pixels.
+_SHIFTS = ((0, 0), (5, 3), (2, 5), (3, 6))
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
@@ -73,7 +78,7 @@ def tune(
     ]
     optimiser = _Muon([kernel.requires_grad_() for kernel in kernels])
     rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
-    rate = _LEARNING_RATE * (32 / steps) ** 0.25
+    rate = _LEARNING_RATE * (32 / max(steps, 32)) ** 0.25
     for step in range(steps):
         subject = subjects[int(rng.integers(len(subjects)))]
         clean, counted = subject.training_crops(_BATCH, rng)
@@ -84,3 +89,11 @@ def tune(
         optimiser.descend(loss, rate * min(1, 1.5 * (1 - step / steps)))
         advance(1 / steps)
     return network.requires_grad_(False)
+
+
+def over_shifts(network: UTransformer, share: float, noisy: Tensor, noise: NoiseModel) -> Tensor:
+    """The mean result over a `share` of some shifts, since tuning rules out flips and turns."""
+    shifts, total = _SHIFTS[: math.ceil(share * len(_SHIFTS))], torch.zeros_like(noisy)
+    for left, top in shifts:
+        total += network(F.pad(noisy, (left, 0, top, 0), mode="reflect"), noise)[..., top:, left:]
+    return total / len(shifts)

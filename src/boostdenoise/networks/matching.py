@@ -20,7 +20,8 @@ def _cells_and_windows(size: int, device: torch.device) -> tuple[Tensor, Tensor]
     starts = torch.arange(0, size, cell, device=device)[:, None]
     return (
         (starts + torch.arange(cell, device=device)).clamp_max(size - 1),
-        (starts - (window - cell) // 2).clamp(0, size - window) + torch.arange(window, device=device),
+        (starts - (window - cell) // 2).clamp(0, size - window)
+        + torch.arange(window, device=device),
     )
 
 

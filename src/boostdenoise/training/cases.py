@@ -42,9 +42,11 @@ def _prepare(problem: Problem, networks: Networks, others: Sequence[Preprocessor
     device = network.head.weight.device
     example = Example(clean[None].to(device), noisy[None].to(device), noise)
     # A given level is exact, an estimated one nearly so, and a guess can slip through the check.
-    told = noise.amplified(np.exp(rng.normal(0, rng.choice([0, 0.025, 0.07], p=[0.55, 0.37, 0.08]))))
+    told = noise.amplified(
+        np.exp(rng.normal(0, rng.choice([0, 0.025, 0.07], p=[0.55, 0.37, 0.08])))
+    )
     effort = list(EFFORTS.values())[rng.choice(len(EFFORTS), p=_EFFORT_SHARES)]
-    evidence = networks.gather(example.noisy, told, effort.views, effort.searches)
+    evidence = networks.gather(example.noisy, told, effort.inquiry)
     own = [evidence.single] if rng.random() < 0.7 else []
     while len(rivals) + len(own) < _RIVALS_EACH:
         rivals.append(network_rival(example, network, others, rng))

@@ -45,7 +45,7 @@ def classical_rival(example: Example, rng: np.random.Generator) -> Rival:
     result = torch.tensor(smooth.reshape(1, *noisy.shape), dtype=torch.float32)
     if kind == "patches":  # Like BM3D.
         level, white = torch.full_like(result, sigma), NoiseModel.white(sigma)
-        result = nonlocal_estimate(example.noisy[None], result, level, white, Search(18, 24, 6))
+        result = nonlocal_estimate(example.noisy[None], result, level, white, Search(18, 24, 6, 8))
     return Rival(_as_saved(result, rng))
 
 
