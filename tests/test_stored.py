@@ -1,11 +1,13 @@
-"""Files that release 0.1.0 wrote, with tiny networks, and what that release computed from them."""
+"""Files that earlier releases wrote, with tiny networks, and what they computed from them."""
 
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 import boostdenoise as bd
 from boostdenoise.cli import main
@@ -30,6 +32,16 @@ def test_a_fitted_refiner_gives_nearly_the_same_result():
     refiner = bd.FittedRefiner.load(STORED / "fitted.safetensors")
     result = bd.refine(NOISY, blur(NOISY), refiner=refiner, effort="best")
     assert psnr(np.load(STORED / "refined.npy"), result) > 45
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.3.0"])
+def test_a_fitted_refiner_of_each_format_opens_whole(release, tmp_path):
+    path, copy = STORED.with_name(release) / "fitted.safetensors", tmp_path / "copy.safetensors"
+    bd.FittedRefiner.load(path).save(copy)
+    saved = load_file(copy)
+    assert all(torch.equal(value, saved[name]) for name, value in load_file(path).items())
+    refined = bd.boost(NOISY, refiner=bd.FittedRefiner.load(copy))
+    assert psnr(photograph(32), refined) > psnr(photograph(32), NOISY) + 3
 
 
 def test_a_stored_refiner_trains_on_against_the_bundled_network(tmp_path):

@@ -89,6 +89,12 @@ def test_tuning_leaves_the_starting_network_alone():
     assert not torch.equal(tuned.head.weight, NETWORK.head.weight)
 
 
+def test_sand_is_not_taken_for_more_noise():
+    clean = with_noise(0.3 * photograph(192) + 0.3, 0.33 * SIGMA, seed=1)
+    refined, report = bd.boost(with_noise(clean), sigma=NOISE, full_output=True)
+    assert psnr(clean, refined) > psnr(clean, report.preprocessed) - 0.05
+
+
 def test_understated_coarse_noise_does_no_harm():
     clean = photograph(256)
     true, told = (

@@ -1,3 +1,5 @@
+import re
+import shutil
 import subprocess
 import sys
 
@@ -9,7 +11,9 @@ from safetensors.torch import load_file
 
 import boostdenoise as bd
 from boostdenoise.cli import main
+from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Refiner
+from boostdenoise.networks.saving import bundled
 from boostdenoise.training import loop
 from support import SIGMA, as_bytes, needs_cuda, photograph, psnr, with_noise
 
@@ -111,6 +115,18 @@ def test_the_refiner_trains(images, tmp_path):
         == 0
     )
     assert Refiner.from_pretrained(tmp_path / "run").head.weight.abs().sum() > 0
+
+
+def test_the_extension_trains_and_leaves_its_base_alone(images, tmp_path, caplog):
+    for copy in range(25):  # Enough for one to be held out.
+        shutil.copy(images / "a.png", images / f"{copy}.png")
+    base = bundled(bd.UTransformer, torch.device("cpu"))
+    before = base.head.weight.clone()
+    with caplog.at_level("INFO"):
+        assert train(images, tmp_path / "run", "--network", "extension", "--steps", "2") == 0
+    assert Extension.from_pretrained(tmp_path / "run").head.weight.abs().sum() > 0
+    assert torch.equal(base.head.weight, before)
+    assert float(re.search(r"([\d.]+) dB on validation", caplog.text)[1]) > 25
 
 
 def test_two_processes_share_their_gradients(images, tmp_path):

@@ -1,4 +1,4 @@
-"""Train the U-Transformer, or the refiner's starting weights. Run it again to resume."""
+"""Train the U-Transformer, its extension or the refiner. Run it again to resume."""
 
 import argparse
 from pathlib import Path
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--network",
-        choices=("utransformer", "refiner"),
+        choices=("utransformer", "extension", "refiner"),
         default="utransformer",
         help="default: utransformer",
     )
@@ -66,7 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from boostdenoise.devices import choose_device
     from boostdenoise.training.loop import Schedule
-    from boostdenoise.training.recipes import train_refiner, train_utransformer
+    from boostdenoise.training.recipes import train_extension, train_refiner, train_utransformer
 
     rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
     schedule = Schedule(
@@ -93,6 +93,8 @@ def run(options: argparse.Namespace) -> int:
             [load_named(name, options.device) for name in options.first_stage],
             options.examples,
         )
+    elif options.network == "extension":
+        train_extension(*common)
     else:
         train_utransformer(*common)
     return 0

@@ -70,8 +70,7 @@ class Networks:
             refined = held_back(refined, evidence, first)
         else:
             refined = hedged(refined, evidence, first, noisy.shape[1])
-        both = torch.cat([refined, evidence.single])
-        return from_opponent(both[:, : noisy.shape[1], : noisy.shape[2], : noisy.shape[3]])
+        return from_network(torch.cat([refined, evidence.single]), noisy)
 
     def gather(self, noisy: Tensor, noise: NoiseModel, inquiry: Inquiry) -> Evidence:
         """Everything that the block weighs a first stage against."""
@@ -117,3 +116,8 @@ class Networks:
 def to_network(image: Tensor, network: UTransformer) -> Tensor:
     """An image in the form that `Evidence` holds."""
     return pad_channels(to_opponent(pad_to_multiple(image, network.multiple)))
+
+
+def from_network(image: Tensor, like: Tensor) -> Tensor:
+    """Invert `to_network`, for an image that had the channels and the size of `like`."""
+    return from_opponent(image[:, : like.shape[1], : like.shape[2], : like.shape[3]])

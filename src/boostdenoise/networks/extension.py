@@ -25,7 +25,7 @@ class Extension(SavedNetwork):
     feature_width
         Channels of the U-Transformer's last features.
     widths
-        Channels at half and at quarter resolution, in multiples of 64.
+        Channels at half and at quarter resolution, in multiples of 64 for a stage that matches.
     stages
         The blocks at half, quarter and again half resolution: "c" convolves and "m" matches.
     """

@@ -1,31 +1,35 @@
-"""Training either network from a folder of images to a folder of weights."""
+"""Training each network from a folder of images to a folder of weights."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from math import log10
 from pathlib import Path
 from statistics import fmean
 
 import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
-from boostdenoise.finetune.evidence import Networks
+from boostdenoise.finetune.evidence import Inquiry, Networks, from_network
+from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import (
     WEIGHTS_FILE,
     Network,
-    bundled,
     bundled_folder,
     load_folder,
     untrained,
 )
 from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.model import NoiseModel
 from boostdenoise.preprocessor import Preprocessor
 from boostdenoise.training.cases import SIDE, Cases, draw_problem
-from boostdenoise.training.data import load_data
+from boostdenoise.training.data import Data, load_data
+from boostdenoise.training.extension import ExtensionObjective
 from boostdenoise.training.feeding import drawn
 from boostdenoise.training.first_stage import FirstStageObjective, draw_batch
 from boostdenoise.training.loop import CHECKPOINT, Schedule, fit, process_group, process_rank
@@ -53,6 +57,18 @@ def _check_crop(crop: int, largest: float = float("inf")) -> None:
         raise InputError(f"The crop must be a multiple of 8, from 16 to {largest}, not {crop}.")
 
 
+def _validate(
+    step: int, data: Data, denoise: Callable[[Tensor, NoiseModel], Tensor], device: torch.device
+) -> None:
+    with torch.no_grad():
+        errors = [
+            float((denoise(noisy[None].to(device), noise).cpu() - clean).square().mean())
+            for clean, noisy, noise in data.validation
+        ]
+    if errors:
+        _log.info("step %d: %.3f dB on validation images", step, -10 * fmean(map(log10, errors)))
+
+
 def train_utransformer(
     images: Path,
     output: Path,
@@ -64,31 +80,39 @@ def train_utransformer(
     """Train from scratch or from `start` (a folder, or "bundled"), or resume `output`."""
     _check_crop(crop)
     network, data = _starting_network(UTransformer, start, output, schedule.seed), load_data(images)
-
-    @torch.no_grad()
-    def save(step: int) -> None:
-        network.save_pretrained(output)
-        if data.validation:
-            errors = (
-                (network(e.noisy[None].to(device), e.noise).cpu() - e.clean).square().mean()
-                for e in data.validation
-            )
-            _log.info(
-                "step %d: %.3f dB on validation images",
-                step,
-                fmean(-10 * float(e.log10()) for e in errors),
-            )
-
     with process_group(device) as device:
-        objective = FirstStageObjective(network)
-        fit(
-            objective,
-            partial(draw_batch, data.draw, schedule.batch, crop),
-            schedule,
-            output,
-            device,
-            save,
-        )
+
+        def save(step: int) -> None:
+            network.save_pretrained(output)
+            _validate(step, data, network, device)
+
+        draw = partial(draw_batch, data.draw, schedule.batch, crop)
+        fit(FirstStageObjective(network), draw, schedule, output, device, save)
+
+
+def train_extension(
+    images: Path,
+    output: Path,
+    schedule: Schedule,
+    crop: int,
+    start: str | None,
+    device: torch.device,
+) -> None:
+    """Train the extension of the bundled U-Transformer, which itself stays as it is."""
+    _check_crop(crop)
+    network, data = _starting_network(Extension, start, output, schedule.seed), load_data(images)
+    with process_group(device) as device:
+        networks = replace(Networks.bundled(device), extension=network)
+
+        def denoise(noisy: Tensor, noise: NoiseModel) -> Tensor:
+            return from_network(networks.gather(noisy, noise, Inquiry(views=1)).second, noisy)
+
+        def save(step: int) -> None:
+            network.save_pretrained(output)
+            _validate(step, data, denoise, device)
+
+        draw = partial(draw_batch, data.draw, schedule.batch, crop)
+        fit(ExtensionObjective(network, networks.opinion), draw, schedule, output, device, save)
 
 
 def train_refiner(
@@ -101,7 +125,7 @@ def train_refiner(
     first_stages: Sequence[Preprocessor],
     examples: int,
 ) -> None:
-    """Train the block against the bundled U-Transformer, on `examples` images for each process."""
+    """Train the block against the bundled networks, on `examples` images for each process."""
     _check_crop(crop, SIDE)
     network, data = _starting_network(Refiner, start, output, schedule.seed), load_data(images)
     with process_group(device) as device:
