@@ -51,6 +51,14 @@ def test_fine_tuning_is_brief_where_there_is_little_to_learn():
     assert 0 < 4 * plain.steps < repetitive.steps
 
 
+def test_a_superior_first_stage_is_not_taken_for_repeated_structure():
+    clean = photograph(192)
+    superior = NETWORK(tensor(with_noise(clean, 0.7 * SIGMA)), 0.7 * SIGMA)[0, 0].numpy()
+    refined, report = bd.refine(with_noise(clean), superior, SIGMA, full_output=True)
+    assert report.steps < 10
+    assert psnr(clean, refined) > psnr(clean, superior) - 0.05
+
+
 def test_fine_tuning_pays_where_structure_repeats():
     noisy = with_noise(WALLPAPER)
     tuned, report = bd.boost(noisy, sigma=SIGMA, full_output=True)

@@ -126,7 +126,7 @@ def refine_adaptively(
     if tuned is None and not effort.tuning:
         return Outcome(subject.estimate)
     guard, steps = Guard(networks.opinion, subject, seed), 0
-    share = float(np.interp(guard.headroom(), _HEADROOMS, (effort.least_share, 1)))
+    share = float(np.interp(guard.headroom(first), _HEADROOMS, (effort.least_share, 1)))
     if tuned is None:
         steps = effort.steps(noisy[0, 0].numel(), share)
         tuned = tune(networks.opinion, [subject], steps, seed, part(advance, 0.35))

@@ -95,15 +95,17 @@ class Guard:
             output, probed = network(both, self._subject.noise).chunk(2)
         return output, (probed - output) / _PROBE
 
-    def headroom(self) -> float:
+    def headroom(self, first: Tensor) -> float:
         """The share of the untuned network's squared error that the estimate has removed.
 
-        That is what fine-tuning has to learn from, and it is large where structure repeats.
+        That is what fine-tuning has to learn from, and it is large where structure repeats. It does
+        not count where the estimate merely followed a superior `first` stage.
         """
-        probe = self._probe * self._mask
+        subject, probe = self._subject, self._probe * self._mask
         # A good denoiser's squared error is about the noise that it lets through.
         error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
-        return self._subject.mean_departure * float(self._mask.sum()) / error
+        distance = min(float(torch.dist(subject.estimate, x)) for x in (subject.plain, first))
+        return distance**2 / first.numel() * float(self._mask.sum()) / error
 
     def judge(self, tuned: Denoiser, share: float = 0.0) -> Verdict:
         """Weigh the correction of `tuned`, which had that `share` of a full fine-tuning here."""

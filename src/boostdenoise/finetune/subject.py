@@ -29,7 +29,6 @@ class Subject:
         self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
         departure = F.avg_pool2d((estimate - plain).square_(), CELL).mean(1)
         promise = departure[0].cpu().double().numpy() + 1e-30
-        self.mean_departure = float(promise.mean())
         self._columns = promise.shape[1]
         # One cell from each run of similar promise, so that a few cells represent the image.
         count = min(promise.size // 4, round(0.75 * promise.size**0.5), _MOST_HELD_OUT)
