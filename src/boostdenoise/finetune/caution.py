@@ -27,6 +27,12 @@ def hedged(refined: Tensor, evidence: Evidence, first: Tensor, channels: int) ->
     return refined.lerp(first, (length / (distance + 1e-30)).clamp_max(1))
 
 
+def own_share(refined: Tensor, evidence: Evidence, first: Tensor) -> Tensor:
+    """From 1 where the block stayed with the second opinion, to 0 where it followed the first."""
+    moved, offered = refined - evidence.second, first - evidence.second
+    return (1 - (moved * offered).sum() / (offered.square().sum() + 1e-30)).clamp(0, 1)
+
+
 def informative_first(evidence: Evidence, first: Tensor) -> Tensor:
     """A photograph's first stage, or the network's own result if that one left the noise in."""
     left, removed = ((image - evidence.second).flatten() for image in (first, evidence.noisy))

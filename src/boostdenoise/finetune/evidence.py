@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.caution import hedged, held_back, informative_first
+from boostdenoise.finetune.caution import hedged, held_back, informative_first, own_share
 from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent, used_channels
 from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
@@ -35,8 +35,7 @@ class Inquiry:
     views
         Orientations over which the extension is averaged. With none, it does not run.
     second_look
-        The weight of denoising that result again, turned and with part of the noise put back, in
-        half as many views.
+        The weight of denoising that result again, in half as many views.
     searches
         The rounds of looking for similar patches, each of which starts from the last one's result.
     """
@@ -69,21 +68,17 @@ class Networks:
         if noise.couples_channels:
             refined = held_back(refined, evidence, first)
         else:
+            if inquiry.second_look:
+                change = self._second_look(evidence, noisy, noise, inquiry.views // 2)
+                refined += inquiry.second_look * own_share(refined, evidence, first) * change
             refined = hedged(refined, evidence, first, noisy.shape[1])
         return from_network(torch.cat([refined, evidence.single]), noisy)
 
     def gather(self, noisy: Tensor, noise: NoiseModel, inquiry: Inquiry) -> Evidence:
         """Everything that the block weighs a first stage against."""
         opponent, channels = to_network(noisy, self.opinion), noisy.shape[1]
-        cues = read_cues(pad_to_multiple(noisy, self.opinion.multiple), noise)
-        used = used_channels(torch.tensor([channels], device=noisy.device))
-        with fast_precision(noisy.device):
-            second, single, features = self._opinions(opponent, cues, used, inquiry.views)
-            if inquiry.second_look:
-                calmer = orient(second.lerp(opponent, _SECOND_LOOK_NOISE), _VIEWS[1])
-                told = cues._replace(level=_SECOND_LOOK_NOISE * cues.level).oriented(_VIEWS[1])
-                again, _, _ = self._opinions(calmer, told, used, inquiry.views // 2)
-                second = second.lerp(unorient(again, _VIEWS[1]), inquiry.second_look)
+        cues = self._cues(noisy, noise)
+        second, single, features = self._opinions(opponent, cues, channels, inquiry.views)
         non_local = second[:, :channels]
         for search in inquiry.searches:
             level = F.interpolate(_ASSUMED_LEVEL * cues.level, scale_factor=2)
@@ -96,21 +91,37 @@ class Networks:
             opponent, second, single, pad_channels(non_local), smooth, features, cues.level
         )
 
+    def _cues(self, noisy: Tensor, noise: NoiseModel) -> NoiseCues:
+        return read_cues(pad_to_multiple(noisy, self.opinion.multiple), noise)
+
     def _opinions(
-        self, noisy: Tensor, cues: NoiseCues, used: Tensor, views: int
+        self, noisy: Tensor, cues: NoiseCues, channels: int, views: int
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The second opinion, and the U-Transformer's plain result and features."""
-        if views:
-            second, single, features = self.extension(self.opinion, noisy, cues, used)
-        else:
-            single, features = self.opinion.denoise_opponent(noisy, cues)
-            second = single
-        for count, view in enumerate(_VIEWS[1:views], start=2):
-            turned, _, _ = self.extension(
-                self.opinion, orient(noisy, view), cues.oriented(view), used
-            )
-            second = second.lerp(unorient(turned, view), 1 / count)
+        used = used_channels(torch.tensor([channels], device=noisy.device))
+        with fast_precision(noisy.device):
+            if views:
+                second, single, features = self.extension(self.opinion, noisy, cues, used)
+            else:
+                single, features = self.opinion.denoise_opponent(noisy, cues)
+                second = single
+            for count, view in enumerate(_VIEWS[1:views], start=2):
+                turned = orient(noisy, view), cues.oriented(view)
+                denoised, _, _ = self.extension(self.opinion, *turned, used)
+                second = second.lerp(unorient(denoised, view), 1 / count)
         return second * used, single * used, features
+
+    def _second_look(
+        self, evidence: Evidence, noisy: Tensor, noise: NoiseModel, views: int
+    ) -> Tensor:
+        """How the second opinion changes when it is denoised again, turned and a little noisy.
+
+        The block must not see this, as it would take it for a sign of a wrong noise level.
+        """
+        calmer = orient(evidence.second.lerp(evidence.noisy, _SECOND_LOOK_NOISE), _VIEWS[1])
+        cues = self._cues(noisy, noise)._replace(level=_SECOND_LOOK_NOISE * evidence.level)
+        again, _, _ = self._opinions(calmer, cues.oriented(_VIEWS[1]), noisy.shape[1], views)
+        return unorient(again, _VIEWS[1]) - evidence.second
 
 
 def to_network(image: Tensor, network: UTransformer) -> Tensor:
