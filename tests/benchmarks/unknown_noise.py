@@ -1,5 +1,6 @@
 """What it costs to leave the noise to the estimate, with ``boost(effort="fast")``."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ MODELS = {
 }
 
 print_row("set", "noise", "true model", "estimated", "cost", "worst cost")
-for name in ("set12", "cbsd68"):
+for name in sys.argv[1:] or ("set12", "cbsd68"):
     for label, model in MODELS.items():
         table = []
         for sample in samples(name):

@@ -62,7 +62,9 @@ class Extension(SavedNetwork):
             for image in (noisy - mean, 4 * (single - turned))
         )
         seen = [channels_last(t) for t in (features, turned_features, removed, doubt)]
-        x = self.encoder(self.stem(mean, cues) + self.from_views(torch.cat(seen, 1)))
+        x = self.stem(mean, cues) + self.from_views(torch.cat(seen, 1))
+        del seen, turned, turned_features  # A tile's memory peaks in the blocks.
+        x = self.encoder(x)
         x = x + channels_last(F.pixel_shuffle(self.up(self.middle(self.down(x))), 2))
         change = F.pixel_shuffle(0.2 * self.head(self.decoder(x)) * cues.level, 2)
         return mean + change, single, features
