@@ -10,7 +10,7 @@ from boostdenoise.progress import Advance, unwatched
 
 Window = tuple[slice, slice]
 
-TILE = 832
+TILE = 704
 # Also the grid that tiles start on, so that attention windows fall as in the whole image.
 OVERLAP = 64
 
