@@ -83,8 +83,14 @@ class GatedFeedForward(nn.Module):
         self.project_out = conv(hidden, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        gate, value = self.dwconv(self.project_in(x)).chunk(2, dim=1)
-        return self.project_out(F.gelu(channels_last(gate)) * value)
+        # One branch at a time, which halves the largest tensor and leaves both contiguous.
+        gate, value = (
+            F.conv2d(F.conv2d(x, across), local, padding=1, groups=len(local))
+            for across, local in zip(
+                self.project_in.weight.chunk(2), self.dwconv.weight.chunk(2), strict=True
+            )
+        )
+        return self.project_out(F.gelu(gate) * value)
 
 
 class TransformerBlock(nn.Module):

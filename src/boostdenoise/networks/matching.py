@@ -1,5 +1,7 @@
 """Attention between places, with which a network finds and pools what recurs nearby."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -10,6 +12,8 @@ from boostdenoise.networks.block import conv
 _HEAD_WIDTH = 64
 _CELL = 16  # The side of a square of places that share one window.
 _WINDOW = 32
+_LENGTH = 4 / math.sqrt(math.log(2))  # Of queries and keys, whose products are binary exponents.
+_SHARPEST = 2  # Keeps the exponentials of the scores finite.
 _CELLS_AT_ONCE = 4  # On a CPU, so that their weights stay in its cache.
 
 
@@ -33,10 +37,11 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, cells: Tensor, windows: T
         return rearrange(chosen, "n (s p) head c -> (n s) head p c", s=len(squares))
 
     query, key, value = cut(query, cells), cut(key, windows), cut(value, windows)
-    if query.is_cpu:  # There, the fused kernel is three times slower.
-        pooled = (query @ key.mT).softmax(-1) @ value
+    if query.is_cpu:  # There, softmax and the fused kernel are slower. The scores are bounded.
+        weights = (query @ key.mT).exp2_()
+        pooled = weights @ value / weights.sum(-1, keepdim=True)
     else:
-        pooled = F.scaled_dot_product_attention(query, key, value, scale=1.0)
+        pooled = F.scaled_dot_product_attention(query, key, value, scale=math.log(2))
     return pooled.unflatten(0, (-1, len(cells)))
 
 
@@ -56,8 +61,9 @@ class MatchingBlock(nn.Module):
             rearrange(project(x), "n (head c) h w -> n (h w) head c", c=_HEAD_WIDTH)
             for project in (self.query, self.key, self.value)
         )
+        length = _LENGTH * self.sharpness.clamp(-_SHARPEST, _SHARPEST)
         query, key = (
-            t * (4 * self.sharpness * (t.square().sum(-1, keepdim=True) + 1e-6).rsqrt()).to(t.dtype)
+            t * (length * (t.square().sum(-1, keepdim=True) + 1e-6).rsqrt()).to(t.dtype)
             for t in (query, key)
         )
         rows, columns = (_cells_and_windows(size, x.device) for size in (height, width))

@@ -44,12 +44,12 @@ class NoiseAwareStem(nn.Module):
         kernel = self.image.weight - self.image.weight.mean((2, 3), keepdim=True)
         with full_precision(opponent.device):
             padded = F.pad(opponent, (2, 2, 2, 2), mode="reflect")
-            contrast = F.conv2d(channels_last(padded), kernel, None, 2)
-            contrast = contrast / cues.level
+            contrast = F.conv2d(channels_last(padded), kernel, None, 2).div_(cues.level)
             # Growing as a square root far above the noise keeps bright spots in the trained range.
-            contrast = contrast * (1 + contrast.square() / 64).rsqrt().sqrt()
+            damping = torch.addcmul(contrast.new_ones(()), contrast, contrast, value=1 / 64)
+            contrast = contrast * damping.rsqrt_().sqrt()
         maps = self.maps(channels_last(cues.maps))
-        return contrast.to(maps.dtype) + maps
+        return maps.add_(contrast.to(maps.dtype))
 
 
 class UTransformer(SavedNetwork):
