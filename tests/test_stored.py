@@ -34,13 +34,17 @@ def test_a_fitted_refiner_gives_nearly_the_same_result():
     assert psnr(np.load(STORED / "refined.npy"), result) > 45
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.3.0"])
-def test_a_fitted_refiner_of_each_format_opens_whole(release, tmp_path):
+@pytest.mark.parametrize(
+    ("release", "put_back", "level"), [("0.1.0", 1, 1), ("0.3.0", 1, 1), ("0.4.0", 0.12, 0.35)]
+)
+def test_a_fitted_refiner_of_each_format_opens_whole(release, put_back, level, tmp_path):
     path, copy = STORED.with_name(release) / "fitted.safetensors", tmp_path / "copy.safetensors"
     bd.FittedRefiner.load(path).save(copy)
     saved = load_file(copy)
     assert all(torch.equal(value, saved[name]) for name, value in load_file(path).items())
-    refined = bd.boost(NOISY, refiner=bd.FittedRefiner.load(copy))
+    refiner = bd.FittedRefiner.load(copy)
+    assert (refiner.tuned.put_back, refiner.tuned.level) == (put_back, level)
+    refined = bd.boost(NOISY, refiner=refiner)
     assert psnr(photograph(32), refined) > psnr(photograph(32), NOISY) + 3
 
 

@@ -7,6 +7,7 @@ import torch
 from boostdenoise.devices import choose_device, isolated
 from boostdenoise.errors import InputError
 from boostdenoise.finetune.adaptive import EffortName, weigh
+from boostdenoise.finetune.corrector import Corrector
 from boostdenoise.finetune.evidence import Networks
 from boostdenoise.finetune.fitted import FittedRefiner
 from boostdenoise.finetune.subject import Subject
@@ -116,7 +117,7 @@ def fit(
             subjects += [subject] if isinstance(subject, Subject) else []
         assert isinstance(shared, NoiseModel)
         if not (subjects and settings.tuning):
-            return FittedRefiner(shared, networks, networks.opinion)
-        steps = settings.steps(sum(subject.noisy[0, 0].numel() for subject in subjects))
-        tuned = tune(networks.opinion, subjects, steps, seed, part(advance, 0.4))
+            return FittedRefiner(shared, networks, Corrector(networks.opinion))
+        crops = settings.crops(sum(subject.noisy[0, 0].numel() for subject in subjects))
+        tuned = tune(networks.opinion, subjects, crops, seed, part(advance, 0.4))
         return FittedRefiner(shared, networks, tuned)

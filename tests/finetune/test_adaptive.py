@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from skimage import data
 
 import boostdenoise as bd
+from boostdenoise.finetune.corrector import Corrector
 from boostdenoise.finetune.guard import Guard
 from boostdenoise.finetune.nonlocal_ridge import Search, _smallest, nonlocal_estimate
+from boostdenoise.finetune.recurrence import recurrence
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.finetune.tuning import tune
 from boostdenoise.images.filters import box_blur
@@ -67,32 +69,53 @@ def test_fine_tuning_pays_where_structure_repeats():
     assert psnr(WALLPAPER, tuned) > psnr(WALLPAPER, untuned) + 0.2
 
 
+def test_a_motif_with_a_long_period_is_fine_tuned_on():
+    clean = np.tile(0.5 + 0.6 * (data.gravel()[:70, :70] / 255 - 0.5), (4, 4))
+    noisy = with_noise(clean)
+    tuned, report = bd.boost(noisy, sigma=SIGMA, full_output=True)
+    untuned = bd.boost(noisy, refiner=bd.fit(noisy, sigma=SIGMA, effort="fast"))
+    assert report.steps > 20
+    assert psnr(clean, tuned) > psnr(clean, untuned) + 0.1
+
+
+@given(st.integers(0, 99), st.integers(64, 300), st.floats(0.1, 10), st.floats(-1, 1))
+def test_only_a_repeated_texture_recurs_at_any_scale_and_offset(seed, height, scale, offset):
+    def measure(texture):
+        image, noise = tensor(np.float32(scale * texture + offset)), NOISE.amplified(scale)
+        return recurrence(Subject(image, image, box_blur(image, 1), noise, seed), seed)
+
+    gravel = data.gravel()[:height, :256] / 255
+    assert measure(0 * gravel) == pytest.approx(0, abs=1e-3)
+    assert measure(gravel) < 0.5 * measure(np.tile(gravel[:, :40], 7))
+
+
 @pytest.mark.parametrize("told", [0.8, 1, 1.2])
 @pytest.mark.parametrize("fault", [0.7, 1.3])
-def test_the_guard_lets_no_harm_through(fault, told):
+@pytest.mark.parametrize("share", [0, 1])
+def test_the_guard_lets_no_harm_through(share, fault, told):
     clean, noise = photograph(256), NOISE.amplified(told)
     noisy = tensor(with_noise(clean))
     estimate, plain = NETWORK(noisy, NOISE), NETWORK(noisy, noise)
-    broken = copy.deepcopy(NETWORK)
-    broken.head.weight *= fault
-    verdict = Guard(NETWORK, Subject(noisy, estimate, plain, noise, 0), 0).judge(broken)
-    guarded = estimate + verdict.correction(noisy, estimate, plain, broken(noisy, noise), noise)
-    assert psnr(clean, broken(noisy, noise)[0, 0]) < psnr(clean, estimate[0, 0]) - 0.5
-    assert psnr(clean, guarded[0, 0]) > psnr(clean, estimate[0, 0]) - 0.05
+    broken = Corrector(copy.deepcopy(NETWORK))
+    broken.network.head.weight *= fault
+    step = Guard(NETWORK, Subject(noisy, estimate, plain, noise, 0), noisy, 0).step(broken, share)
+    corrected = broken(estimate, noisy, noise)
+    assert psnr(clean, corrected[0, 0]) < psnr(clean, estimate[0, 0]) - 0.5
+    assert psnr(clean, estimate.lerp(corrected, step)[0, 0]) > psnr(clean, estimate[0, 0]) - 0.05
 
 
 def test_training_never_scores_the_held_out_cells():
     index = torch.arange(200 * 150.0).view(1, 1, 200, 150)
     subject = Subject(index, index, box_blur(index, 3), NOISE, 0)
     _, held, is_held = subject.held_out_crops()
-    trained, counted = subject.training_crops(300, np.random.default_rng(0))
+    _, trained, counted = subject.training_crops(300, np.random.default_rng(0))
     assert is_held.any()
     assert not torch.isin(trained[counted], held[is_held]).any()
 
 
 def test_tuning_leaves_the_starting_network_alone():
     noisy, before = tensor(with_noise(photograph(64))), copy.deepcopy(NETWORK.state_dict())
-    tuned = tune(NETWORK, [Subject(noisy, box_blur(noisy, 1), noisy, NOISE, 0)], 2, 0)
+    tuned = tune(NETWORK, [Subject(noisy, box_blur(noisy, 1), noisy, NOISE, 0)], 2, 0).network
     assert all(torch.equal(value, before[name]) for name, value in NETWORK.state_dict().items())
     assert not torch.equal(tuned.head.weight, NETWORK.head.weight)
 

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
+from boostdenoise.finetune.corrector import Corrector
 from boostdenoise.finetune.evidence import Inquiry, Networks
-from boostdenoise.finetune.guard import Guard
+from boostdenoise.finetune.guard import Guard, unclipped
 from boostdenoise.finetune.nonlocal_ridge import Search
+from boostdenoise.finetune.recurrence import recurrence
 from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import over_shifts, tune
+from boostdenoise.finetune.tuning import steps_for, tune
 from boostdenoise.images.tiles import map_tiles
-from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.progress import Advance, part
@@ -25,10 +26,10 @@ EffortName = Literal["fast", "balanced", "best"]
 
 _NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
 _NEGLIGIBLE_CHANGE = 0.01  # Of the noise: no more than the block's own error on a flat image.
-_PIXELS_PER_STEP = 1500
-_FEWEST_STEPS, _MOST_STEPS = 56, 512
-# Headrooms up to which fine-tuning is brief, and from which it runs in full.
-_HEADROOMS = (0.06, 0.13)
+_PIXELS_PER_CROP = 400
+_FEWEST_CROPS, _MOST_CROPS = 256, 2048
+# Values up to which fine-tuning is brief, and from which it runs in full.
+_HEADROOMS, _RECURRENCES = (0.06, 0.13), (0.3, 0.45)
 
 
 @dataclass(frozen=True)
@@ -40,21 +41,21 @@ class Effort:
     inquiry
         How much evidence is gathered.
     tuning
-        Fine-tuning steps, as a multiple of the number that suits the image's size.
+        The length of fine-tuning, as a multiple of what suits the image's size.
     least_share
-        The share of those steps that is spent on an image with little to gain from them.
+        The share of that which is spent on an image with little to gain from it.
     first_stage_views
         Orientations over which a callable first stage is averaged.
     """
 
     inquiry: Inquiry
     tuning: int = 0
-    least_share: float = 0.015
+    least_share: float = 0.006
     first_stage_views: int = 1
 
-    def steps(self, pixels: int, share: float = 1.0) -> int:
-        """How long to fine-tune on so many pixels, if they are worth that `share` of the most."""
-        full = self.tuning * min(max(pixels // _PIXELS_PER_STEP, _FEWEST_STEPS), _MOST_STEPS)
+    def crops(self, pixels: int, share: float = 1.0) -> int:
+        """How many crops to learn from, if so many pixels are worth that `share` of the most."""
+        full = self.tuning * min(max(pixels // _PIXELS_PER_CROP, _FEWEST_CROPS), _MOST_CROPS)
         return math.ceil(share * full)
 
 
@@ -109,6 +110,13 @@ def weigh(
     return Subject(noisy, estimate, plain, noise, seed)
 
 
+def _promise(subject: Subject, guard: Guard, seed: int) -> float:
+    """From 0 to 1, how much the image repeats itself: within the evidence's reach or beyond it."""
+    nearby = np.interp(guard.headroom(), _HEADROOMS, (0, 1))
+    distant = np.interp(guard.own * recurrence(subject, seed), _RECURRENCES, (0, 1))
+    return float(max(nearby, distant))
+
+
 def refine_adaptively(
     noisy: Tensor,
     first: Tensor,
@@ -117,29 +125,29 @@ def refine_adaptively(
     effort: Effort,
     seed: int,
     advance: Advance,
-    tuned: UTransformer | None = None,
+    tuned: Corrector | None = None,
 ) -> Outcome:
-    """All four steps on a ``(1, C, H, W)`` image. A `tuned` network stands in for step three."""
+    """All four steps on a ``(1, C, H, W)`` image. A `tuned` corrector stands in for step three."""
     subject = weigh(noisy, first, noise, networks, effort, seed, part(advance, 0.55))
     if isinstance(subject, Tensor):
         return Outcome(subject)
     if tuned is None and not effort.tuning:
         return Outcome(subject.estimate)
-    guard, steps = Guard(networks.opinion, subject, seed), 0
-    share = float(np.interp(guard.headroom(first), _HEADROOMS, (effort.least_share, 1)))
+    guard, crops = Guard(networks.opinion, subject, first, seed), 0
+    share = effort.least_share + (1 - effort.least_share) * _promise(subject, guard, seed)
+    work = share * max(effort.tuning, 1)
     if tuned is None:
-        steps = effort.steps(noisy[0, 0].numel(), share)
-        tuned = tune(networks.opinion, [subject], steps, seed, part(advance, 0.35))
-    denoise = partial(over_shifts, tuned, share * max(effort.tuning, 1))
-    verdict = guard.judge(denoise, share if steps else 0)
+        crops = effort.crops(noisy[0, 0].numel(), share)
+        tuned = tune(networks.opinion, [subject], crops, seed, part(advance, 0.35))
+    step = guard.step(tuned, share if crops else 0)
 
-    def correct(noisy: Tensor, estimate: Tensor, plain: Tensor) -> Tensor:
+    def correct(estimate: Tensor, noisy: Tensor) -> Tensor:
         with fast_precision(noisy.device):
-            return verdict.correction(noisy, estimate, plain, denoise(noisy, noise), noise)
+            corrected = tuned(estimate, noisy, noise, work)
+        return estimate.lerp(corrected, step * unclipped(estimate, noise))
 
-    if verdict.step:
-        subject.estimate += map_tiles(
-            correct, subject.noisy, subject.estimate, subject.plain, advance=part(advance, 0.1)
-        )
-        restore_brightness(subject.estimate, noisy, noise)
-    return Outcome(subject.estimate, verdict.step, steps)
+    if not step:
+        return Outcome(subject.estimate, step, steps_for(crops))
+    result = map_tiles(correct, subject.estimate, noisy, advance=part(advance, 0.1))
+    restore_brightness(result, noisy, noise)
+    return Outcome(result, step, steps_for(crops))

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from boostdenoise.devices import isolated
 from boostdenoise.errors import WeightsError
+from boostdenoise.finetune.corrector import Corrector
 from boostdenoise.finetune.evidence import Networks
 from boostdenoise.images.atomic import replacing
 from boostdenoise.networks.extension import Extension
@@ -23,7 +24,7 @@ from boostdenoise.networks.saving import freeze
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 
-_FORMAT_VERSION = "2"
+_FORMAT_VERSION = "3"
 _KINDS = {
     "opinion": UTransformer,
     "extension": Extension,
@@ -44,10 +45,10 @@ class FittedRefiner:
 
     noise: NoiseModel
     start: Networks
-    tuned: UTransformer
+    tuned: Corrector
 
     def _modules(self) -> nn.ModuleDict:
-        return nn.ModuleDict({**vars(self.start), "tuned": self.tuned})
+        return nn.ModuleDict({**vars(self.start), "tuned": self.tuned.network})
 
     def on(self, device: torch.device) -> FittedRefiner:
         """A frozen copy on `device`."""
@@ -59,6 +60,7 @@ class FittedRefiner:
         """Write one safetensors file. It holds the untuned networks too, so it outlives ours."""
         modules = self._modules()
         metadata = {name: json.dumps(module._hub_mixin_config) for name, module in modules.items()}
+        metadata["corrector"] = json.dumps([self.tuned.put_back, self.tuned.level])
         state = {
             name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
             for name, value in modules.state_dict().items()
@@ -76,12 +78,10 @@ class FittedRefiner:
         try:
             with isolated(seed=0), safe_open(path, "pt") as file:
                 metadata, state = file.metadata(), load_file(path)
-                if metadata["format"] == "1":
-                    _add_extension(metadata, state)
-                elif metadata["format"] != _FORMAT_VERSION:
-                    raise ValueError("it was written by a newer release")
+                _migrate(metadata, state)
                 *start, tuned = (kind(**json.loads(metadata[n])) for n, kind in _KINDS.items())
-                fitted = cls(NoiseModel.from_json(metadata["noise"]), Networks(*start), tuned)
+                corrector = Corrector(tuned, *map(float, json.loads(metadata["corrector"])))
+                fitted = cls(NoiseModel.from_json(metadata["noise"]), Networks(*start), corrector)
                 fitted._modules().load_state_dict(state)
         except Exception as error:
             raise WeightsError(
@@ -90,9 +90,15 @@ class FittedRefiner:
         return fitted
 
 
-def _add_extension(metadata: dict[str, str], state: dict[str, Tensor]) -> None:
-    """Migrate format 1, whose second opinion was a plain mean, as an untrained extension's is."""
-    width = UTransformer(**json.loads(metadata["opinion"])).feature_width
-    extension = Extension(width, widths=(4, 4), stages=("", "", ""))
-    metadata["extension"] = json.dumps(extension._hub_mixin_config)
-    state.update(extension.state_dict(prefix="extension."))
+def _migrate(metadata: dict[str, str], state: dict[str, Tensor]) -> None:
+    """Bring a file's contents to the current format."""
+    version = int(metadata["format"])
+    if version > int(_FORMAT_VERSION):
+        raise ValueError("it was written by a newer release")
+    if version < 2:  # Its second opinion was a plain mean, as an untrained extension's is.
+        width = UTransformer(**json.loads(metadata["opinion"])).feature_width
+        extension = Extension(width, widths=(4, 4), stages=("", "", ""))
+        metadata["extension"] = json.dumps(extension._hub_mixin_config)
+        state.update(extension.state_dict(prefix="extension."))
+    if version < 3:  # Its network was tuned on the noisy image alone.
+        metadata["corrector"] = "[1, 1]"

@@ -5,49 +5,37 @@ the clean image: (<d, y - x> - div d) / |d|^2, where the divergence is weighted 
 covariance. That form fails when the noise level is off. So a multiple of the removed noise r(y) is
 first added to d to cancel its divergence, and the level drops out. For correlated noise this is
 done in each band, so that the spectrum drops out too.
+
+The divergence of x cannot be probed, since the first stage is only an array. So the numerator is
+measured with the correction of the untuned network's output. The two corrections differ by a part
+of x's own departure from that output, along which the block has already gone as far as pays.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from boostdenoise.devices import full_precision
+from boostdenoise.finetune.corrector import Corrector
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.images.filters import box_blur
+from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import unit_noise
-
-Denoiser = Callable[[Tensor, NoiseModel], Tensor]
 
 # Of the noise. A probe large enough for bfloat16 would make the networks see more noise than there
 # is, which biases the step upwards; so the guard runs in full precision.
 _PROBE = 0.02
 # Where the best step lay on validation images, without and with fine-tuning in full on the image
 # itself. A measurement is drawn there by its uncertainty.
-_USUAL_STEPS, _USUAL_SPREAD = (0.03, 0.33), 0.14
+_USUAL_STEPS, _USUAL_SPREAD = (0.05, 0.75), 0.2
 _EVIDENCE = 1.3  # Standard errors by which the step must then exceed zero.
 _LONGEST_STEP = 1.0
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The step along d, less `leaks` times each band of r and `overlap` times x's own change."""
-
-    step: float = 0.0
-    leaks: tuple[float, ...] = ()
-    overlap: float = 0.0
-
-    def correction(
-        self, noisy: Tensor, estimate: Tensor, plain: Tensor, tuned: Tensor, noise: NoiseModel
-    ) -> Tensor:
-        """What to add to the estimate, given the untuned and the tuned network's outputs."""
-        direction = _cancelled(tuned - plain, noisy - plain, self.leaks, noise)
-        direction = direction.sub(estimate - plain, alpha=self.overlap)
-        return self.step * direction * _unclipped(plain, noise)
+# The estimate's squared distance from the first stage, over that from the untuned network, where
+# it has merely followed the first stage and where it is our own.
+_FOLLOWED, _OWN = 0.3, 0.7
 
 
 def _bands(image: Tensor, noise: NoiseModel) -> list[Tensor]:
@@ -59,13 +47,13 @@ def _bands(image: Tensor, noise: NoiseModel) -> list[Tensor]:
     return [image - middle, middle - coarse, coarse]
 
 
-def _cancelled(d: Tensor, r: Tensor, leaks: tuple[float, ...], noise: NoiseModel) -> Tensor:
-    for leak, band in zip(leaks, _bands(r, noise), strict=False):
-        d = d.sub(band, alpha=leak)
-    return d
+def _output_and_response(both: Tensor) -> tuple[Tensor, Tensor]:
+    """From outputs without and with the probe, the first and its derivative along the probe."""
+    output, probed = both.chunk(2)
+    return output, (probed - output) / _PROBE
 
 
-def _unclipped(estimate: Tensor, noise: NoiseModel) -> Tensor:
+def unclipped(estimate: Tensor, noise: NoiseModel) -> Tensor:
     """Near one where clipping is too far away to bias the noisy image, as the lemma requires."""
     distance = torch.minimum(estimate - noise.clip[0], noise.clip[1] - estimate)
     return (distance / noise.variance_at(estimate).sqrt().clamp_min(1e-9) - 1).clamp(0, 1)
@@ -76,68 +64,75 @@ def _dot(a: Tensor, b: Tensor) -> float:
 
 
 class Guard:
-    """Measures networks on the cells that a subject holds out of training."""
+    """Measures a corrector on the cells that a subject holds out of training.
 
-    def __init__(self, start: Denoiser, subject: Subject, seed: int) -> None:
-        self._subject, noise = subject, subject.noise
+    Attributes
+    ----------
+    own
+        From 1 where the estimate is our own, to 0 where it merely followed the first stage. A
+        superior first stage leaves a corrector nothing to mend, in ways that cannot be probed.
+    """
+
+    def __init__(self, start: UTransformer, subject: Subject, first: Tensor, seed: int) -> None:
+        self._noise = noise = subject.noise
         self._noisy, self._estimate, held_out = subject.held_out_crops()
         self._deviation = noise.variance_at(self._estimate).sqrt()
-        self._mask = held_out * _unclipped(self._estimate, noise)
+        self._mask = held_out * unclipped(self._estimate, noise)
         generator = torch.Generator().manual_seed(seed + 1)
         self._probe = self._deviation * unit_noise(self._noisy, noise, generator)
-        self._plain, self._plain_response = self._run(start)
-        self._change = (self._estimate - self._plain) * self._mask
+        self._both = torch.cat([self._noisy, self._noisy + _PROBE * self._probe])
+        with full_precision(first.device):
+            self._both_plain = start(self._both, noise)
+        self._plain, self._plain_response = _output_and_response(self._both_plain)
+        self._to_plain, to_first = (
+            float(torch.dist(subject.estimate, x)) ** 2 / x.numel() for x in (subject.plain, first)
+        )
+        self.own = float(np.interp(to_first / (self._to_plain + 1e-30), (_FOLLOWED, _OWN), (0, 1)))
 
-    def _run(self, network: Denoiser) -> tuple[Tensor, Tensor]:
-        """The network's output, and its derivative along the probe."""
-        with full_precision(self._noisy.device):
-            both = torch.cat([self._noisy, self._noisy + _PROBE * self._probe])
-            output, probed = network(both, self._subject.noise).chunk(2)
-        return output, (probed - output) / _PROBE
+    def headroom(self) -> float:
+        """The share of the untuned network's squared error that our own evidence has removed.
 
-    def headroom(self, first: Tensor) -> float:
-        """The share of the untuned network's squared error that the estimate has removed.
-
-        That is what fine-tuning has to learn from, and it is large where structure repeats. It does
-        not count where the estimate merely followed a superior `first` stage.
+        That is what fine-tuning has to learn from, and it is large where structure repeats.
         """
-        subject, probe = self._subject, self._probe * self._mask
+        probe = self._probe * self._mask
         # A good denoiser's squared error is about the noise that it lets through.
         error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
-        distance = min(float(torch.dist(subject.estimate, x)) for x in (subject.plain, first))
-        return distance**2 / first.numel() * float(self._mask.sum()) / error
+        return self.own * self._to_plain * float(self._mask.sum()) / error
 
-    def judge(self, tuned: Denoiser, share: float = 0.0) -> Verdict:
-        """Weigh the correction of `tuned`, which had that `share` of a full fine-tuning here."""
-        noise, mask = self._subject.noise, self._mask
-        output, response = self._run(tuned)
-        d, d_response = output - self._plain, response - self._plain_response
-        r, r_response = self._noisy - self._plain, self._probe - self._plain_response
-        probes, removed = (
-            torch.stack(_bands(t, noise)).flatten(1).cpu().double()
-            for t in (self._probe, r_response)
-        )
-        probes *= mask.flatten().cpu()
-        divergences = probes @ d_response.flatten().cpu().double()
-        leaks = tuple(((probes @ removed.T).pinverse(1e-4) @ divergences).tolist())
-        direction = _cancelled(d, r, leaks, noise) * mask
-        # The tuned network repeats some of what the estimate already has. Going further that way
-        # gains nothing, since the block chose how far to go, so it only lengthens the direction.
-        overlap = _dot(direction, self._change) / (_dot(self._change, self._change) + 1e-30)
-        novel = direction - overlap * self._change
-        if not (energy := _dot(novel, novel)) > 0:
-            return Verdict()
+    def step(self, corrector: Corrector, share: float = 0.0) -> float:
+        """How far to follow a corrector that had that `share` of a full fine-tuning here."""
+        noise, mask = self._noise, self._mask
+        with full_precision(mask.device):
+            outputs, corrected = corrector(
+                torch.cat([self._both_plain, self._estimate]),
+                torch.cat([self._both, self._noisy]),
+                noise,
+            ).split(len(self._both))
+        proposed = (corrected - self._estimate) * mask
+        if not (energy := _dot(proposed, proposed)) > 0:
+            return 0.0
+        d, d_response = (t * mask for t in self._without_divergence(outputs - self._both_plain))
         # The step is uncertain through the image's own noise, and through the probe's.
-        deviation = self._deviation * noise.coarse_amplitude
-        own, probed = (
-            direction * deviation,
-            _cancelled(d_response, r_response, leaks, noise) * mask * deviation,
-        )
+        own, probed = (t * self._deviation * noise.coarse_amplitude for t in (d, d_response))
         variance = (_dot(own, own) + 2 * _dot(probed, probed)) / energy**2
-        measured = _dot(direction, self._noisy - self._estimate) / energy
+        measured = _dot(d, self._noisy - self._estimate) / energy
         trust = _USUAL_SPREAD**2 / (_USUAL_SPREAD**2 + variance)
         usual = float(np.interp(math.sqrt(share), (0, 1), _USUAL_STEPS))
-        step = usual + trust * (measured - usual)
-        if not step > _EVIDENCE * math.sqrt(trust * variance):
-            return Verdict()
-        return Verdict(min(step, _LONGEST_STEP), leaks, overlap)
+        step = self.own * (usual + trust * (measured - usual))
+        return min(step, _LONGEST_STEP) if step > _EVIDENCE * math.sqrt(trust * variance) else 0.0
+
+    def _without_divergence(self, both: Tensor) -> tuple[Tensor, Tensor]:
+        """A correction and its response, less enough of each band of the removed noise."""
+        removed = _bands(self._both - self._both_plain, self._noise)
+        probes, responses = (
+            torch.stack(bands).flatten(1).cpu().double()
+            for bands in (
+                [band * self._mask for band in _bands(self._probe, self._noise)],
+                [_output_and_response(t)[1] for t in (both, *removed)],
+            )
+        )
+        divergences = probes @ responses.T
+        leaks = (divergences[:, 1:].pinverse(1e-4) @ divergences[:, 0]).tolist()
+        for leak, band in zip(leaks, removed, strict=True):
+            both = both.sub(band, alpha=leak)
+        return _output_and_response(both)

@@ -28,7 +28,7 @@ class Subject:
     ) -> None:
         self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
         departure = F.avg_pool2d((estimate - plain).square_(), CELL).mean(1)
-        promise = departure[0].cpu().double().numpy() + 1e-30
+        promise = departure[0].cpu().double().numpy() ** 0.75 + 1e-30
         self._columns = promise.shape[1]
         # One cell from each run of similar promise, so that a few cells represent the image.
         count = min(promise.size // 4, round(0.75 * promise.size**0.5), _MOST_HELD_OUT)
@@ -50,25 +50,28 @@ class Subject:
     def _corner(self, cell: int) -> tuple[int, int]:
         return cell // self._columns * CELL, cell % self._columns * CELL
 
-    def _crops(self, corners: np.ndarray, *images: Tensor) -> list[Tensor]:
-        corners = corners.clip(0, np.array(self.estimate.shape[-2:]) - CROP)
-        return [torch.cat([i[..., y : y + CROP, x : x + CROP] for y, x in corners]) for i in images]
+    def _crops(self, corners: np.ndarray, side: int, *images: Tensor) -> list[Tensor]:
+        corners = corners.clip(0, (np.array(self.estimate.shape[-2:]) - side).clip(0))
+        return [torch.cat([i[..., y : y + side, x : x + side] for y, x in corners]) for i in images]
+
+    def _promising(self, count: int, side: int, rng: np.random.Generator) -> np.ndarray:
+        """The corners of squares whose centres lie in cells drawn by their promise."""
+        cells = [self._corner(cell) for cell in self._cumulative.searchsorted(rng.random(count))]
+        return np.array(cells) + rng.integers(0, CELL + 1, (count, 2)) - side // 2
+
+    def regions(self, count: int, side: int, rng: np.random.Generator) -> list[Tensor]:
+        """Squares of the estimate and the plain output, cut short where the image is smaller."""
+        return self._crops(self._promising(count, side, rng), side, self.estimate, self.plain)
 
     def training_crops(self, count: int, rng: np.random.Generator) -> list[Tensor]:
-        """Crops of the estimate, and which of their pixels the loss may count."""
-        corners = np.array(
-            [self._corner(c) for c in self._cumulative.searchsorted(rng.random(count))]
-        )
-        return self._crops(
-            corners - MARGIN + rng.integers(-CELL // 2, CELL // 2 + 1, corners.shape),
-            self.estimate,
-            self._trained,
-        )
+        """Crops of the noisy image and the estimate, and the pixels that the loss may count."""
+        corners = self._promising(count, CROP, rng)
+        return self._crops(corners, CROP, self.noisy, self.estimate, self._trained)
 
     def held_out_crops(self) -> list[Tensor]:
         """Crops of the noisy image and the estimate around the held-out cells, and their mask."""
         corners = np.array([self._corner(cell) for cell in self._held_out])
         noisy, estimate, trained = self._crops(
-            corners - MARGIN, self.noisy, self.estimate, self._trained
+            corners - MARGIN, CROP, self.noisy, self.estimate, self._trained
         )
         return [noisy, estimate, ~trained]

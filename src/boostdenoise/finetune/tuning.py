@@ -2,98 +2,79 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.devices import fast_precision, reproducible
+from boostdenoise.devices import fast_precision
+from boostdenoise.finetune.corrector import Corrector
+from boostdenoise.finetune.muon import Muon
 from boostdenoise.finetune.subject import Subject
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import add_noise
 from boostdenoise.progress import Advance, unwatched
 
-_BATCH = 4
-_LEARNING_RATE = 4e-4
-_MOMENTUM = 0.8
-# Each lies differently on the network's grids of two, four and eight pixels.
-_SHIFTS = ((0, 0), (5, 3), (2, 5), (3, 6))
+_BATCH, _BATCHES_AT_ONCE = 8, 4
+_LEARNING_RATE = 0.018
+# The network is told of more noise than is put back, since the estimate's errors count too.
+_PUT_BACK, _TOLD_LEVEL = 0.12, 0.35
+_GRAIN = 0.1  # Of the removed noise, kept in the targets: it holds the detail that was lost.
+_FRESH_NOISE = 0.85  # The plain network then errs about as little as the estimate does.
 
 
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """The matrix with its singular values pushed towards one, by three Newton-Schulz steps."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / matrix.norm().clamp_min(1e-30)
-    for _ in range(3):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+def _lessons(
+    start: UTransformer, subjects: Sequence[Subject], crops: int, seed: int
+) -> Iterator[tuple[NoiseModel, Tensor, Tensor, Tensor, Tensor]]:
+    """Batches of clean crops, the pixels that count, noisy copies, and `start`'s estimates."""
+    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    # Several batches at once keep the cores busier, but all come from one subject.
+    at_once = _BATCH * (_BATCHES_AT_ONCE if len(subjects) == 1 else 1)
+    for done in range(0, crops, at_once):
+        subject = subjects[int(rng.integers(len(subjects)))]
+        observed, estimated, counted = subject.training_crops(min(at_once, crops - done), rng)
+        clean, weaker = estimated.lerp(observed, _GRAIN), subject.noise.amplified(_FRESH_NOISE)
+        noisy = add_noise(clean, weaker, generator)
+        with fast_precision(clean.device):
+            estimate = start(noisy, weaker)
+        parts = clean, counted, clean.lerp(noisy, 1 / _FRESH_NOISE), estimate
+        yield from zip(repeat(subject.noise), *(part.split(_BATCH) for part in parts))
 
 
-class _Muon:
-    """Muon (Jordan et al. 2024), which adapts the kernels in far fewer steps than Adam.
-
-    Importing torch's or timm's would take longer than all of the fine-tuning.
-    """
-
-    def __init__(self, kernels: list[Tensor]) -> None:
-        self._kernels = kernels
-        self._momenta = [torch.zeros_like(kernel) for kernel in kernels]
-
-    def descend(self, loss: Tensor, rate: float) -> None:
-        with reproducible(loss.device):
-            gradients = torch.autograd.grad(loss, self._kernels)
-        with torch.no_grad(), fast_precision(loss.device):
-            for kernel, momentum, gradient in zip(
-                self._kernels, self._momenta, gradients, strict=True
-            ):
-                momentum.lerp_(gradient, 1 - _MOMENTUM)
-                ahead = gradient.lerp(momentum, _MOMENTUM).permute(0, 2, 3, 1)
-                update = _orthogonalised(ahead.flatten(1))
-                kernel.permute(0, 2, 3, 1).sub_(
-                    update.reshape(ahead.shape), alpha=rate * max(update.shape) ** 0.5
-                )
+def steps_for(crops: int) -> int:
+    """The number of steps in which `tune` learns from so many crops."""
+    return math.ceil(crops / _BATCH)
 
 
 def tune(
     start: UTransformer,
     subjects: Sequence[Subject],
-    steps: int,
+    crops: int,
     seed: int,
     advance: Advance = unwatched,
-) -> UTransformer:
-    """A copy of the network whose last Transformer block and decoder learn to undo fresh noise.
+) -> Corrector:
+    """Teach a copy of the network's last Transformer block and decoder to mend its estimates.
 
     What recurs in the image is estimated well in some places; training carries that to the others.
     Crops are neither flipped nor turned, since only the image's own orientation will be needed.
     """
     network = copy.deepcopy(start)
+    corrector = Corrector(network, _PUT_BACK, _TOLD_LEVEL)
     kernels = [
         p for p in network.last_block_onwards().parameters() if p.ndim == 4 and p.shape[1] > 1
     ]
-    optimiser = _Muon([kernel.requires_grad_() for kernel in kernels])
-    rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
+    optimiser = Muon([kernel.requires_grad_() for kernel in kernels])
+    steps = steps_for(crops)
     rate = _LEARNING_RATE * (32 / max(steps, 32)) ** 0.25
-    for step in range(steps):
-        subject = subjects[int(rng.integers(len(subjects)))]
-        clean, counted = subject.training_crops(_BATCH, rng)
-        noisy = add_noise(clean, subject.noise, generator)
+    for step, lesson in enumerate(_lessons(start, subjects, crops, seed)):
+        noise, clean, counted, noisy, estimate = lesson
         with torch.enable_grad(), fast_precision(clean.device):
-            error = ((network(noisy, subject.noise) - clean).square() * counted).mean()
+            error = ((corrector(estimate, noisy, noise) - clean).square() * counted).mean()
             loss = error / (noisy - clean).square().mean().clamp_min(1e-20)
         optimiser.descend(loss, rate * min(1, 1.5 * (1 - step / steps)))
         advance(1 / steps)
-    return network.requires_grad_(False)
-
-
-def over_shifts(network: UTransformer, share: float, noisy: Tensor, noise: NoiseModel) -> Tensor:
-    """The mean result over a `share` of some shifts, since tuning rules out flips and turns."""
-    shifts, total = _SHIFTS[: math.ceil(share * len(_SHIFTS))], torch.zeros_like(noisy)
-    for left, top in shifts:
-        total += network(F.pad(noisy, (left, 0, top, 0), mode="reflect"), noise)[..., top:, left:]
-    return total / len(shifts)
+    network.requires_grad_(False)
+    return corrector
