@@ -30,6 +30,7 @@ _PIXELS_PER_CROP = 400
 _FEWEST_CROPS, _MOST_CROPS = 256, 2048
 # Values up to which fine-tuning is brief, and from which it runs in full.
 _HEADROOMS, _RECURRENCES = (0.06, 0.13), (0.3, 0.45)
+_BORROWED_SHARE = 0.08  # The guard expects of a fitted refiner what it would of so short a tuning.
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def refine_adaptively(
     if tuned is None:
         crops = effort.crops(noisy[0, 0].numel(), share)
         tuned = tune(networks.opinion, [subject], crops, seed, part(advance, 0.35))
-    step = guard.step(tuned, share if crops else 0)
+    step = guard.step(tuned, share if crops else _BORROWED_SHARE)
 
     def correct(estimate: Tensor, noisy: Tensor) -> Tensor:
         with fast_precision(noisy.device):

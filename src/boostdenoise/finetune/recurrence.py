@@ -38,7 +38,7 @@ def recurrence(subject: Subject, seed: int) -> float:
             ],
             1,
         )
-    return float(((near + floor) / (far + floor)).log().clamp_min(0).nan_to_num(0).mean())
+    return float(((near + floor) / (far + floor)).log().clamp_min(0).mean())
 
 
 def _patch_means(plane: Tensor) -> Tensor:
