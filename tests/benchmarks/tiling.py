@@ -1,4 +1,4 @@
-"""What tiling costs `boost` on the first Urban images, which take two tiles by default."""
+"""What tiling costs `boost` on the first Urban images, which take four tiles by default."""
 
 from unittest.mock import patch
 
@@ -9,7 +9,7 @@ from boostdenoise.evaluation.metrics import psnr
 from boostdenoise.images import tiles
 
 print_row("image", "tiles", "tiled", "difference from untiled")
-for sample in samples("urban")[:2]:
+for sample in samples("urban")[:4]:
     noisy = sample.with_white_noise(25 / 255)
     tiled = psnr(sample.clean, bd.boost(noisy, sigma=25 / 255))
     with patch.object(tiles, "windows", return_value=[(slice(None), slice(None))]):

@@ -113,6 +113,12 @@ def test_training_never_scores_the_held_out_cells():
     assert not torch.isin(trained[counted], held[is_held]).any()
 
 
+def test_the_held_out_cells_do_not_depend_on_the_estimate():
+    noisy = tensor(with_noise(photograph(256)))
+    one, other = (Subject(noisy, box_blur(noisy, r), noisy, NOISE, 0) for r in (1, 5))
+    assert torch.equal(one.held_out_crops()[0], other.held_out_crops()[0])
+
+
 def test_tuning_leaves_the_starting_network_alone():
     noisy, before = tensor(with_noise(photograph(64))), copy.deepcopy(NETWORK.state_dict())
     tuned = tune(NETWORK, [Subject(noisy, box_blur(noisy, 1), noisy, NOISE, 0)], 2, 0).network

@@ -136,15 +136,15 @@ def refine_adaptively(
         return Outcome(subject.estimate)
     guard, crops = Guard(networks.opinion, subject, first, seed), 0
     share = effort.least_share + (1 - effort.least_share) * _promise(subject, guard, seed)
-    work = share * max(effort.tuning, 1)
+    thoroughness = share * max(effort.tuning, 1)
     if tuned is None:
         crops = effort.crops(noisy[0, 0].numel(), share)
         tuned = tune(networks.opinion, [subject], crops, seed, part(advance, 0.35))
-    step = guard.step(tuned, share if crops else _BORROWED_SHARE)
+    step = guard.step(tuned, share if crops else _BORROWED_SHARE, thoroughness)
 
     def correct(estimate: Tensor, noisy: Tensor) -> Tensor:
         with fast_precision(noisy.device):
-            corrected = tuned(estimate, noisy, noise, work)
+            corrected = tuned(estimate, noisy, noise, thoroughness)
         return estimate.lerp(corrected, step * unclipped(estimate, noise))
 
     if not step:

@@ -99,7 +99,7 @@ class Guard:
         error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
         return self.own * self._to_plain * float(self._mask.sum()) / error
 
-    def step(self, corrector: Corrector, share: float = 0.0) -> float:
+    def step(self, corrector: Corrector, share: float, thoroughness: float = 0.0) -> float:
         """How far to follow a corrector that had that `share` of a full fine-tuning here."""
         noise, mask = self._noise, self._mask
         with full_precision(mask.device):
@@ -107,6 +107,7 @@ class Guard:
                 torch.cat([self._both_plain, self._estimate]),
                 torch.cat([self._both, self._noisy]),
                 noise,
+                thoroughness,
             ).split(len(self._both))
         proposed = (corrected - self._estimate) * mask
         if not (energy := _dot(proposed, proposed)) > 0:

@@ -13,6 +13,12 @@ CROP = CELL + 2 * MARGIN
 _MOST_HELD_OUT = 48
 
 
+def _detail(image: Tensor) -> Tensor:
+    """Each cell's mean squared difference between diagonal neighbours."""
+    shifted = F.pad(image, (1, -1, 1, -1), mode="replicate")
+    return F.avg_pool2d(shifted.sub_(image).square_(), CELL).mean(1).flatten()
+
+
 class Subject:
     """A ``(1, C, H, W)`` noisy image, its best estimate so far, and its noise.
 
@@ -30,10 +36,11 @@ class Subject:
         departure = F.avg_pool2d((estimate - plain).square_(), CELL).mean(1)
         promise = departure[0].cpu().double().numpy() ** 0.75 + 1e-30
         self._columns = promise.shape[1]
-        # One cell from each run of similar promise, so that a few cells represent the image.
-        count = min(promise.size // 4, round(0.75 * promise.size**0.5), _MOST_HELD_OUT)
+        # One cell from each run of similar detail, so that a few cells represent the image. Read
+        # from the noisy image, the choice does not change with the tiling or the first stage.
+        count = min(promise.size // 4, 3 + promise.size // 28, _MOST_HELD_OUT)
         rng = np.random.default_rng(seed)
-        runs = np.array_split(np.argsort(promise, axis=None), count)
+        runs = np.array_split(_detail(noisy).argsort(stable=True).cpu().numpy(), count)
         self._held_out = [int(rng.choice(run)) for run in runs]
         self._trained = torch.ones_like(self.estimate[:, :1], dtype=torch.bool)
         for top, left in map(self._corner, self._held_out):
