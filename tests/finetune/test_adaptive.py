@@ -64,8 +64,10 @@ def test_a_superior_first_stage_is_not_taken_for_repeated_structure():
 def test_fine_tuning_pays_where_structure_repeats():
     noisy = with_noise(WALLPAPER)
     tuned, report = bd.boost(noisy, sigma=SIGMA, full_output=True)
-    untuned = bd.boost(noisy, refiner=bd.fit(noisy, sigma=SIGMA, effort="fast"))
+    unfitted = bd.fit(noisy, sigma=SIGMA, effort="fast")
+    untuned, untuned_report = bd.boost(noisy, refiner=unfitted, full_output=True)
     assert report.accepted > 0.3
+    assert untuned_report.accepted == 0
     assert psnr(WALLPAPER, tuned) > psnr(WALLPAPER, untuned) + 0.2
 
 

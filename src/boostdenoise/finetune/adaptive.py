@@ -134,6 +134,8 @@ def refine_adaptively(
         return Outcome(subject)
     if tuned is None and not effort.tuning:
         return Outcome(subject.estimate)
+    if tuned and torch.equal(tuned.network.head.weight, networks.opinion.head.weight):
+        return Outcome(subject.estimate)  # Fitted without fine-tuning.
     guard, crops = Guard(networks.opinion, subject, first, seed), 0
     share = effort.least_share + (1 - effort.least_share) * _promise(subject, guard, seed)
     thoroughness = share * max(effort.tuning, 1)
