@@ -34,6 +34,7 @@ class Subject:
     ) -> None:
         self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
         departure = F.avg_pool2d((estimate - plain).square_(), CELL).mean(1)
+        # The power spreads the crops a little wider, which gained more on validation images.
         promise = departure[0].cpu().double().numpy() ** 0.75 + 1e-30
         self._columns = promise.shape[1]
         # One cell from each run of similar detail, so that a few cells represent the image. Read
