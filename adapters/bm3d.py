@@ -8,8 +8,8 @@ from torch import Tensor
 
 from boostdenoise.adapters.weights import Weights
 from boostdenoise.adapters.wrapping import wrap
+from boostdenoise.arrays.colour import from_opponent, to_opponent
 from boostdenoise.errors import PreprocessorError, WeightsError
-from boostdenoise.images.colour import from_opponent, to_opponent
 from boostdenoise.preprocessor import Preprocessor
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.filters import mirror_to, pad_to_multiple
 from boostdenoise.errors import InputError
-from boostdenoise.images.filters import mirror_to, pad_to_multiple
 from boostdenoise.preprocessor import Preprocessor, Sigma, call_frozen, check_output, per_image
 
 

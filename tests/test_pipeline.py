@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw
 from skimage import data
 
 import boostdenoise as bd
+from boostdenoise.arrays import tiles
 from boostdenoise.errors import InputError, PreprocessorError
-from boostdenoise.images import tiles
 from boostdenoise.training.camera import shoot
 from support import SIGMA, as_bytes, blur, needs_cuda, photograph, psnr, with_noise
 

@@ -5,31 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from boostdenoise import adapters
-    from boostdenoise.batch import denoise_files
     from boostdenoise.calibration import estimate_noise, fit
     from boostdenoise.errors import BoostDenoiseError
     from boostdenoise.evaluation.preview import preview
-    from boostdenoise.finetune.fitted import FittedRefiner
-    from boostdenoise.finetune.paper import PaperMethod
+    from boostdenoise.files.many import denoise_files
     from boostdenoise.networks.utransformer import UTransformer
     from boostdenoise.noise.model import NoiseModel
     from boostdenoise.pipeline import boost, refine
     from boostdenoise.preprocessor import Preprocessor
     from boostdenoise.report import Report
+    from boostdenoise.stage_two.fitted import FittedRefiner
+    from boostdenoise.stage_two.paper import PaperMethod
 
     __version__: str
 
 # Names load on first use, so that importing the package, and --help, do not wait for torch.
 _HOMES = {
     "BoostDenoiseError": "errors",
-    "FittedRefiner": "finetune.fitted",
+    "FittedRefiner": "stage_two.fitted",
     "NoiseModel": "noise.model",
-    "PaperMethod": "finetune.paper",
+    "PaperMethod": "stage_two.paper",
     "Preprocessor": "preprocessor",
     "Report": "report",
     "UTransformer": "networks.utransformer",
     "boost": "pipeline",
-    "denoise_files": "batch",
+    "denoise_files": "files.many",
     "estimate_noise": "calibration",
     "fit": "calibration",
     "preview": "evaluation.preview",

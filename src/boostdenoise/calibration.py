@@ -4,21 +4,21 @@ from typing import Any
 
 import torch
 
+from boostdenoise.arrays.batch import Batch, ChannelAxis, FrameIndex
+from boostdenoise.arrays.scale import Scale
 from boostdenoise.devices import choose_device, isolated
 from boostdenoise.errors import InputError
-from boostdenoise.finetune.adaptive import EffortName, weigh
-from boostdenoise.finetune.corrector import Corrector
-from boostdenoise.finetune.evidence import Networks
-from boostdenoise.finetune.fitted import FittedRefiner
-from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import tune
 from boostdenoise.frames import Frames
-from boostdenoise.images.arrays import Batch, ChannelAxis, FrameIndex
-from boostdenoise.images.scale import Scale
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.pipeline import effort_named
 from boostdenoise.progress import part, progress_bar, unwatched
+from boostdenoise.stage_two.adaptive import EffortName, weigh
+from boostdenoise.stage_two.corrector import Corrector
+from boostdenoise.stage_two.evidence import Networks
+from boostdenoise.stage_two.fitted import FittedRefiner
+from boostdenoise.stage_two.subject import Subject
+from boostdenoise.stage_two.tuning import tune
 
 _MOST_PIXELS = 4_000_000
 

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from boostdenoise.images.arrays import Batch, FrameIndex
-from boostdenoise.images.filters import orient, unorient
-from boostdenoise.images.scale import DataRange, Scale, preprocessed_scale
-from boostdenoise.images.tiles import TILE, map_tiles
+from boostdenoise.arrays.batch import Batch, FrameIndex
+from boostdenoise.arrays.filters import orient, unorient
+from boostdenoise.arrays.scale import DataRange, Scale, preprocessed_scale
+from boostdenoise.arrays.tiles import TILE, map_tiles
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.checking import check_plausible, noise_for

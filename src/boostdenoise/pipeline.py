@@ -7,18 +7,18 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.batch import Batch, ChannelAxis
+from boostdenoise.arrays.scale import DataRange
 from boostdenoise.devices import choose_device, isolated
 from boostdenoise.errors import InputError
-from boostdenoise.finetune.adaptive import EFFORTS, Effort, EffortName, Outcome, refine_adaptively
-from boostdenoise.finetune.evidence import Networks
-from boostdenoise.finetune.fitted import FittedRefiner
-from boostdenoise.finetune.paper import PaperMethod
 from boostdenoise.frames import Frame, Frames, NoiseArgument
-from boostdenoise.images.arrays import Batch, ChannelAxis
-from boostdenoise.images.scale import DataRange
 from boostdenoise.preprocessor import Preprocessor, check_protocol
 from boostdenoise.progress import Advance, part, progress_bar
 from boostdenoise.report import FrameReport, Report
+from boostdenoise.stage_two.adaptive import EFFORTS, Effort, EffortName, Outcome, refine_adaptively
+from boostdenoise.stage_two.evidence import Networks
+from boostdenoise.stage_two.fitted import FittedRefiner
+from boostdenoise.stage_two.paper import PaperMethod
 
 
 def refine(

@@ -5,7 +5,7 @@ from spandrel import ModelLoader
 
 import boostdenoise as bd
 from boostdenoise.evaluation.metrics import psnr
-from boostdenoise.images.datasets import image_paths, read_sample
+from boostdenoise.files.datasets import image_paths, read_sample
 from support import SHARED, needs_shared
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from boostdenoise import adapters
 from boostdenoise.devices import isolated
-from boostdenoise.finetune.paper import PaperMethod
+from boostdenoise.stage_two.paper import PaperMethod
 from support import SHARED
 
 SIGMA = 25 / 255

@@ -9,7 +9,7 @@ import torch
 
 import boostdenoise as bd
 from boostdenoise.evaluation.deep_image_prior import DeepImagePrior
-from boostdenoise.images.datasets import has_pairs, image_paths, read_sample
+from boostdenoise.files.datasets import has_pairs, image_paths, read_sample
 from support import SHARED
 
 CACHE = Path(__file__).parents[2] / "runs" / "first-stages"

@@ -26,8 +26,8 @@ from skimage.restoration import denoise_nl_means
 from untrained import STATES, untrained
 
 import boostdenoise as bd
+from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.evaluation.metrics import psnr
-from boostdenoise.images.tiles import map_tiles
 
 SIGMA = 25 / 255
 SIZES = {

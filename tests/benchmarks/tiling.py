@@ -5,8 +5,8 @@ from unittest.mock import patch
 from scoring import print_row, samples
 
 import boostdenoise as bd
+from boostdenoise.arrays import tiles
 from boostdenoise.evaluation.metrics import psnr
-from boostdenoise.images import tiles
 
 print_row("image", "tiles", "tiled", "difference from untiled")
 for sample in samples("urban")[:4]:

@@ -12,7 +12,7 @@ from scoring import denoise, first_stage, print_row, samples
 
 import boostdenoise as bd
 from boostdenoise.evaluation.metrics import psnr
-from boostdenoise.finetune import adaptive
+from boostdenoise.stage_two import adaptive
 
 
 class Row(NamedTuple):

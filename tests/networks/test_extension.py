@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import boostdenoise as bd
-from boostdenoise.finetune.evidence import Inquiry, Networks
-from boostdenoise.images.colour import pad_channels, used_channels
-from boostdenoise.images.filters import orient, unorient
+from boostdenoise.arrays.colour import pad_channels, used_channels
+from boostdenoise.arrays.filters import orient, unorient
 from boostdenoise.networks.cues import read_cues
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.matching import MatchingBlock, _cells_and_windows
+from boostdenoise.stage_two.evidence import Inquiry, Networks
 from support import SIGMA, needs_cuda, photograph, psnr, with_noise
 
 CPU = torch.device("cpu")

@@ -3,8 +3,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import boostdenoise as bd
+from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.errors import WeightsError
-from boostdenoise.images.tiles import map_tiles
 from boostdenoise.networks.saving import BUNDLED
 from support import SIGMA, photograph, psnr, with_noise
 

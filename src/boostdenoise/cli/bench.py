@@ -36,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from tqdm.auto import tqdm
 
+    from boostdenoise.atomic import replacing
     from boostdenoise.evaluation import benchmark, tables
     from boostdenoise.evaluation.deep_image_prior import DeepImagePrior
-    from boostdenoise.images.atomic import replacing
-    from boostdenoise.images.datasets import has_pairs, image_paths, read_sample
+    from boostdenoise.files.datasets import has_pairs, image_paths, read_sample
 
     outputs = [options.output / name for name in _FILES] if options.output else []
     if not options.overwrite and any(path.exists() for path in outputs):

@@ -59,7 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     import boostdenoise as bd
-    from boostdenoise.batch import process_pool
+    from boostdenoise.files.many import process_pool
 
     passed = (
         "model weights preprocessed strength data_range effort method device seed preview overwrite"

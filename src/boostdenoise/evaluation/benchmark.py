@@ -6,7 +6,7 @@ from typing import Any
 
 from boostdenoise.errors import InputError
 from boostdenoise.evaluation.metrics import psnr, ssim
-from boostdenoise.images.datasets import Sample
+from boostdenoise.files.datasets import Sample
 from boostdenoise.pipeline import boost
 from boostdenoise.preprocessor import Preprocessor
 

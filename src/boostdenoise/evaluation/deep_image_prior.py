@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from boostdenoise.arrays.filters import mirror_to
 from boostdenoise.devices import isolated
-from boostdenoise.images.filters import mirror_to
 from boostdenoise.preprocessor import Sigma, per_image
 
 _WIDTH, _CODE, _SKIP, _LEVELS = 32, 16, 4, 4

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from boostdenoise.images.arrays import Batch, ChannelAxis
-from boostdenoise.images.scale import Scale, preprocessed_scale
+from boostdenoise.arrays.batch import Batch, ChannelAxis
+from boostdenoise.arrays.scale import Scale, preprocessed_scale
 
 _PANEL = 360
 _ZOOM = 4

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.images.colour import pad_channels
-from boostdenoise.images.filters import box_blur, orient
+from boostdenoise.arrays.colour import pad_channels
+from boostdenoise.arrays.filters import box_blur, orient
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 MAP_CHANNELS = 7

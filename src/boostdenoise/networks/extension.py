@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from boostdenoise.images.filters import orient, unorient
+from boostdenoise.arrays.filters import orient, unorient
 from boostdenoise.networks.block import ConvBlock, channels_last, conv
 from boostdenoise.networks.cues import NoiseCues
 from boostdenoise.networks.matching import MatchingBlock

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from boostdenoise.arrays.filters import box_blur
 from boostdenoise.devices import full_precision
-from boostdenoise.images.filters import box_blur
 from boostdenoise.networks.block import ConvBlock, TransformerBlock, channels_last, conv
 from boostdenoise.networks.saving import SavedNetwork
 

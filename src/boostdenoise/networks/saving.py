@@ -10,9 +10,9 @@ from huggingface_hub import PyTorchModelHubMixin
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from boostdenoise.atomic import replacing
 from boostdenoise.devices import isolated
 from boostdenoise.errors import WeightsError
-from boostdenoise.images.atomic import replacing
 from boostdenoise.networks.packing import unpacked
 
 BUNDLED = Path(__file__).parent / "weights"

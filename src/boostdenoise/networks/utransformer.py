@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from boostdenoise.arrays.colour import from_opponent, pad_channels, to_opponent
+from boostdenoise.arrays.filters import pad_to_multiple
 from boostdenoise.devices import full_precision
 from boostdenoise.errors import PreprocessorError
-from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent
-from boostdenoise.images.filters import pad_to_multiple
 from boostdenoise.networks.block import ConvBlock, TransformerBlock, channels_last, conv
 from boostdenoise.networks.cues import MAP_CHANNELS, SPECTRUM_CHANNELS, NoiseCues, read_cues
 from boostdenoise.networks.saving import SavedNetwork

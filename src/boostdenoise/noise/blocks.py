@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.images.colour import to_opponent
+from boostdenoise.arrays.colour import to_opponent
 
 SIDE = 16
 _MOST_BLOCKS = 4000

@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor
 
-from boostdenoise.images.filters import wide_blur
+from boostdenoise.arrays.filters import wide_blur
 from boostdenoise.noise.model import NoiseModel
 
 

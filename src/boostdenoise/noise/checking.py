@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from torch import Tensor
 
+from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
-from boostdenoise.images.scale import Scale
 from boostdenoise.noise.estimation import clipping_limits, estimate_model, finest_detail
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from boostdenoise.atomic import replacing
 from boostdenoise.errors import InputError
-from boostdenoise.images.atomic import replacing
 
 #: Radial frequencies, in cycles per pixel, at which a spectrum is stated.
 FREQUENCIES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 9 / 16)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.images.tiles import map_tiles
+from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.noise.model import NoiseModel
 
 

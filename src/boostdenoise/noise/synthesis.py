@@ -3,7 +3,7 @@
 import torch
 from torch import Generator, Tensor
 
-from boostdenoise.images.colour import from_opponent
+from boostdenoise.arrays.colour import from_opponent
 from boostdenoise.noise.model import NoiseModel, radial_frequencies
 
 

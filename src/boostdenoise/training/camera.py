@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.images.colour import from_opponent, to_opponent
+from boostdenoise.arrays.colour import from_opponent, to_opponent
 from boostdenoise.training.corruption import jpeg, log_uniform, torch_generator
 
 _GAMMA = 2.2

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.finetune.adaptive import EFFORTS
-from boostdenoise.finetune.evidence import Networks, to_network
 from boostdenoise.networks.refiner import Evidence, summarise
 from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.stage_two.adaptive import EFFORTS
+from boostdenoise.stage_two.evidence import Networks, to_network
 from boostdenoise.training.feeding import Batch
 from boostdenoise.training.rivals import Rival, classical_rival, network_rival
 from boostdenoise.training.samples import DrawExamples, Example

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.images.colour import luminance
-from boostdenoise.images.datasets import has_pairs, image_paths, read_sample
+from boostdenoise.arrays.colour import luminance
+from boostdenoise.files.datasets import has_pairs, image_paths, read_sample
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import add_noise

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from boostdenoise.images.colour import used_channels
+from boostdenoise.arrays.colour import used_channels
 from boostdenoise.networks.cues import NoiseCues
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.utransformer import UTransformer

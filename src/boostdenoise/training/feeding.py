@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from boostdenoise.images.filters import orient
+from boostdenoise.arrays.filters import orient
 
 #: Tensors whose first axis runs over the examples.
 Batch = tuple[Tensor, ...]

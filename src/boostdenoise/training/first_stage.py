@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from boostdenoise.images.colour import pad_channels, to_opponent, used_channels
+from boostdenoise.arrays.colour import pad_channels, to_opponent, used_channels
 from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.training.feeding import Batch

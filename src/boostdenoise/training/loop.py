@@ -12,8 +12,8 @@ import torch.distributed as dist
 from torch import nn
 from tqdm.auto import trange
 
+from boostdenoise.atomic import replacing
 from boostdenoise.errors import InputError
-from boostdenoise.images.atomic import replacing
 from boostdenoise.training.descent import Descent
 from boostdenoise.training.feeding import DrawBatch, drawn, repeated
 

@@ -14,7 +14,6 @@ from tqdm.auto import tqdm
 
 from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
-from boostdenoise.finetune.evidence import Inquiry, Networks, from_network
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import (
@@ -27,6 +26,7 @@ from boostdenoise.networks.saving import (
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.stage_two.evidence import Inquiry, Networks, from_network
 from boostdenoise.training.cases import SIDE, Cases, draw_problem
 from boostdenoise.training.data import Data, load_data
 from boostdenoise.training.extension import ExtensionObjective

@@ -8,11 +8,11 @@ import torch
 from skimage import filters, restoration
 from torch import Tensor
 
-from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
-from boostdenoise.images.filters import orient, unorient
+from boostdenoise.arrays.filters import orient, unorient
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import add_noise
 from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.training.corruption import log_uniform, torch_generator
 from boostdenoise.training.samples import Example
 

@@ -9,8 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.images.colour import luminance
-from boostdenoise.images.filters import orient, random_crop
+from boostdenoise.arrays.colour import luminance
+from boostdenoise.arrays.filters import orient, random_crop
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.training.camera import shoot

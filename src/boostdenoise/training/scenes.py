@@ -9,7 +9,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from torch import Tensor
 
-from boostdenoise.images.filters import random_crop
+from boostdenoise.arrays.filters import random_crop
 from boostdenoise.training.corruption import log_uniform
 
 _SIDE = 512  # Drawn at twice the final size, so that edges are anti-aliased.

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.images.filters import box_blur
+from boostdenoise.arrays.filters import box_blur
 from boostdenoise.training.corruption import torch_generator
 from boostdenoise.training.samples import Example
 

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 
 import boostdenoise as bd
-from boostdenoise.batch import process_pool
 from boostdenoise.errors import InputError
-from boostdenoise.images.files import read_picture
-from boostdenoise.images.formats import web
+from boostdenoise.files.formats import web
+from boostdenoise.files.io import read_picture
+from boostdenoise.files.many import process_pool
 from support import SHARED, as_bytes, lethal_on_20_pixels, needs_shared, photograph, with_noise
 
 NAMES = ["a.png", "b c.PNG", "é.tif"]

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.images.filters import wide_blur
+from boostdenoise.arrays.filters import wide_blur
 from boostdenoise.networks.refiner import Evidence
 
 _LEFTOVER_CORRELATION = 0.8

@@ -12,8 +12,8 @@ import torch
 from tqdm.auto import tqdm
 
 from boostdenoise.errors import BoostDenoiseError, InputError
-from boostdenoise.images.files import is_image_name, visible_files
-from boostdenoise.jobs import Job, load_first_stage
+from boostdenoise.files.io import is_image_name, visible_files
+from boostdenoise.files.jobs import Job, load_first_stage
 
 PathLike = str | os.PathLike[str]
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boostdenoise.atomic import replacing
 from boostdenoise.errors import ImageFileError
-from boostdenoise.images.atomic import replacing
-from boostdenoise.images.formats import npy, tiff, web
-from boostdenoise.images.picture import Picture
+from boostdenoise.files.formats import npy, tiff, web
+from boostdenoise.files.picture import Picture
 
 
 class _Format(NamedTuple):

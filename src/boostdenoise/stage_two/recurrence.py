@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import full_precision
-from boostdenoise.finetune.subject import Subject
+from boostdenoise.stage_two.subject import Subject
 
 _PATCH, _REGION = 12, 256
 _MOST_REGIONS = 16

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.corrector import Corrector
-from boostdenoise.finetune.muon import Muon
-from boostdenoise.finetune.subject import Subject
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import add_noise
 from boostdenoise.progress import Advance, unwatched
+from boostdenoise.stage_two.corrector import Corrector
+from boostdenoise.stage_two.muon import Muon
+from boostdenoise.stage_two.subject import Subject
 
 _BATCH, _BATCHES_AT_ONCE = 8, 4
 _LEARNING_RATE = 0.018

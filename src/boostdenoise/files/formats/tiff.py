@@ -9,7 +9,7 @@ from PIL import Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT, TiffPage
 
 from boostdenoise.errors import ImageFileError
-from boostdenoise.images.picture import Layer, Picture, check_size
+from boostdenoise.files.picture import Layer, Picture, check_size
 
 _ORIENTATION, _XMP = 274, 700
 # Document, make, model, page name, date, artist and copyright, which EXIF numbers alike.

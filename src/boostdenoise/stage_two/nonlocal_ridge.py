@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor
 
-from boostdenoise.images.filters import mirror_to
+from boostdenoise.arrays.filters import mirror_to
 from boostdenoise.noise.model import NoiseModel, radial_frequencies
 
 _MARGIN = 8  # Keeps the FFT from wrapping around.

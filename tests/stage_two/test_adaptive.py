@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from skimage import data
 
 import boostdenoise as bd
-from boostdenoise.finetune.corrector import Corrector
-from boostdenoise.finetune.guard import Guard
-from boostdenoise.finetune.nonlocal_ridge import Search, _smallest, nonlocal_estimate
-from boostdenoise.finetune.recurrence import recurrence
-from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import tune
-from boostdenoise.images.filters import box_blur
+from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.synthesis import add_noise
+from boostdenoise.stage_two.corrector import Corrector
+from boostdenoise.stage_two.guard import Guard
+from boostdenoise.stage_two.nonlocal_ridge import Search, _smallest, nonlocal_estimate
+from boostdenoise.stage_two.recurrence import recurrence
+from boostdenoise.stage_two.subject import Subject
+from boostdenoise.stage_two.tuning import tune
 from support import SIGMA, photograph, psnr, with_noise
 
 NOISE = bd.NoiseModel.white(SIGMA)

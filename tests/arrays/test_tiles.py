@@ -3,8 +3,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boostdenoise.images.filters import box_blur, mirror_to, orient, unorient
-from boostdenoise.images.tiles import map_tiles
+from boostdenoise.arrays.filters import box_blur, mirror_to, orient, unorient
+from boostdenoise.arrays.tiles import map_tiles
 
 
 def random_image(*shape):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from boostdenoise.errors import ImageFileError
-from boostdenoise.images.files import read_picture, write_picture
-from boostdenoise.images.picture import Layer, Picture
+from boostdenoise.files.io import read_picture, write_picture
+from boostdenoise.files.picture import Layer, Picture
 
 RNG = np.random.default_rng(0)
 RGB = RNG.integers(0, 256, (12, 20, 3), np.uint8)

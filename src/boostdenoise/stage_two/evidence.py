@@ -6,17 +6,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from boostdenoise.arrays.colour import from_opponent, pad_channels, to_opponent, used_channels
+from boostdenoise.arrays.filters import box_blur, orient, pad_to_multiple, unorient
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.caution import hedged, held_back, informative_first, own_share
-from boostdenoise.finetune.nonlocal_ridge import Search, nonlocal_estimate
-from boostdenoise.images.colour import from_opponent, pad_channels, to_opponent, used_channels
-from boostdenoise.images.filters import box_blur, orient, pad_to_multiple, unorient
 from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Evidence, Refiner, summarise
 from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.stage_two.caution import hedged, held_back, informative_first, own_share
+from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
 
 # The regression runs on the pilot with this share of the removed noise put back, and assumes this
 # share of the level. On the noisy image itself it would spoil more of a good pilot than it mends.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from boostdenoise.errors import InputError
-from boostdenoise.images.files import is_image_name, read_pixels, visible_files
+from boostdenoise.files.io import is_image_name, read_pixels, visible_files
 
 
 @dataclass(frozen=True)

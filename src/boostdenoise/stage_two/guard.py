@@ -17,13 +17,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.filters import box_blur
 from boostdenoise.devices import full_precision
-from boostdenoise.finetune.corrector import Corrector
-from boostdenoise.finetune.subject import Subject
-from boostdenoise.images.filters import box_blur
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import unit_noise
+from boostdenoise.stage_two.corrector import Corrector
+from boostdenoise.stage_two.subject import Subject
 
 # Of the noise. A probe large enough for bfloat16 would make the networks see more noise than there
 # is, which biases the step upwards; so the guard runs in full precision.

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin
 
 from boostdenoise.errors import ImageFileError
-from boostdenoise.images.picture import Layer, Picture, check_size
+from boostdenoise.files.picture import Layer, Picture, check_size
 
 _PNG_HEADER = 33  # The signature and the IHDR chunk.
 _LONGEST_SIDE = {"PNG": 2**31 - 1, "JPEG": 65500, "WEBP": 16383}

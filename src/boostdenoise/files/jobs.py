@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from boostdenoise import adapters
+from boostdenoise.atomic import replacing
 from boostdenoise.errors import InputError
 from boostdenoise.evaluation.preview import preview
-from boostdenoise.images.atomic import replacing
-from boostdenoise.images.files import check_writable, read_picture, write_picture
-from boostdenoise.images.picture import Layer
+from boostdenoise.files.io import check_writable, read_picture, write_picture
+from boostdenoise.files.picture import Layer
 from boostdenoise.pipeline import refine
 
 # A worker keeps its network from one file to the next.

@@ -13,16 +13,16 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from boostdenoise.atomic import replacing
 from boostdenoise.devices import isolated
 from boostdenoise.errors import WeightsError
-from boostdenoise.finetune.corrector import Corrector
-from boostdenoise.finetune.evidence import Networks
-from boostdenoise.images.atomic import replacing
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import freeze
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.stage_two.corrector import Corrector
+from boostdenoise.stage_two.evidence import Networks
 
 _FORMAT_VERSION = "3"
 _KINDS = {

@@ -9,18 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.devices import fast_precision
-from boostdenoise.finetune.corrector import Corrector
-from boostdenoise.finetune.evidence import Inquiry, Networks
-from boostdenoise.finetune.guard import Guard, unclipped
-from boostdenoise.finetune.nonlocal_ridge import Search
-from boostdenoise.finetune.recurrence import recurrence
-from boostdenoise.finetune.subject import Subject
-from boostdenoise.finetune.tuning import steps_for, tune
-from boostdenoise.images.tiles import map_tiles
 from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.progress import Advance, part
+from boostdenoise.stage_two.corrector import Corrector
+from boostdenoise.stage_two.evidence import Inquiry, Networks
+from boostdenoise.stage_two.guard import Guard, unclipped
+from boostdenoise.stage_two.nonlocal_ridge import Search
+from boostdenoise.stage_two.recurrence import recurrence
+from boostdenoise.stage_two.subject import Subject
+from boostdenoise.stage_two.tuning import steps_for, tune
 
 EffortName = Literal["fast", "balanced", "best"]
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from boostdenoise.images.arrays import Batch
-from boostdenoise.images.picture import Layer, Picture, check_size
+from boostdenoise.arrays.batch import Batch
+from boostdenoise.files.picture import Layer, Picture, check_size
 
 
 def read(path: Path) -> Picture:

@@ -1,0 +1,1 @@
+"""A user's array as frames on the unit scale, and back again."""

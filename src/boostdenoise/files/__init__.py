@@ -1,0 +1,1 @@
+"""Image files: formats, one file and many files."""

@@ -1,1 +1,0 @@
-"""Images as users hold them: array forms, colour, tiles and files."""

@@ -1,0 +1,1 @@
+"""Stage two: adapt, estimate and combine; and the method as published."""
