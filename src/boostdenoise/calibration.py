@@ -1,5 +1,6 @@
 """`estimate_noise` and `fit`: what can be learnt once and shared by a series of images."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,14 +12,10 @@ from boostdenoise.errors import InputError
 from boostdenoise.frames import Frames
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.pipeline import effort_named
-from boostdenoise.progress import part, progress_bar, unwatched
-from boostdenoise.stage_two.adaptive import EffortName, weigh
-from boostdenoise.stage_two.corrector import Corrector
-from boostdenoise.stage_two.evidence import Networks
+from boostdenoise.progress import progress_bar
+from boostdenoise.stage_two.effort import EffortName, effort_named
 from boostdenoise.stage_two.fitted import FittedRefiner
-from boostdenoise.stage_two.subject import Subject
-from boostdenoise.stage_two.tuning import tune
+from boostdenoise.stage_two.method import Settings, improve
 
 _MOST_PIXELS = 4_000_000
 
@@ -90,34 +87,12 @@ def fit(
     >>> bd.boost(stack, refiner=bd.fit(stack), dtype="float32").shape
     (3, 64, 96)
     """
-    settings = effort_named(effort)
+    settings = Settings(effort_named(effort), seed, is_series=False)
     with isolated(), progress_bar(progress, "fitting") as advance:
         where, batch = choose_device(device), Batch.of(noisy, channel_axis)
-        networks, indices = Networks.bundled(where), _sample_frames(batch)
+        indices = _sample_frames(batch)
         shared = estimate_noise(noisy, channel_axis=channel_axis) if sigma is None else sigma
         frames = Frames(batch, preprocessed, shared, None, where)
-        subjects = []
-        for index in indices:
-            frame = frames.noisy(index)
-            if not isinstance(shared, NoiseModel):
-                shared = frame.noise.rescaled(frame.scale.span, frame.scale.low)
-            if preprocessed is None:
-                first = frame.preprocess(networks.opinion, unwatched)
-            else:
-                first = frames.preprocessed(index, frame.scale)
-            subject = weigh(
-                frame.calm,
-                frame.at_spikes(frame.calm, first),
-                frame.noise,
-                networks,
-                settings,
-                seed,
-                part(advance, 0.6 / len(indices)),
-            )
-            subjects += [subject] if isinstance(subject, Subject) else []
-        assert isinstance(shared, NoiseModel)
-        if not (subjects and settings.tuning):
-            return FittedRefiner(shared, networks, Corrector(networks.opinion))
-        crops = settings.crops(sum(subject.noisy[0, 0].numel() for subject in subjects))
-        tuned = tune(networks.opinion, subjects, crops, seed, part(advance, 0.4))
-        return FittedRefiner(shared, networks, tuned)
+        planes, (scale, *_) = zip(*map(frames.plane, indices), strict=True)
+        fitted = improve(planes, settings, advance).fitted
+        return replace(fitted, noise=fitted.noise.rescaled(scale.span, scale.low))

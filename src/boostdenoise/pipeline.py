@@ -1,23 +1,22 @@
 """`refine` and `boost`."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
-from torch import Tensor
 
 from boostdenoise.arrays.batch import Batch, ChannelAxis
 from boostdenoise.arrays.scale import DataRange
 from boostdenoise.devices import choose_device, isolated
 from boostdenoise.errors import InputError
-from boostdenoise.frames import Frame, Frames, NoiseArgument
+from boostdenoise.frames import Frames, NoiseArgument
 from boostdenoise.preprocessor import Preprocessor, check_protocol
-from boostdenoise.progress import Advance, part, progress_bar
-from boostdenoise.report import FrameReport, Report
-from boostdenoise.stage_two.adaptive import EFFORTS, Effort, EffortName, Outcome, refine_adaptively
-from boostdenoise.stage_two.evidence import Networks
+from boostdenoise.progress import part, progress_bar
+from boostdenoise.report import Report
+from boostdenoise.stage_two.effort import EffortName, effort_named
 from boostdenoise.stage_two.fitted import FittedRefiner
+from boostdenoise.stage_two.method import Settings, improve
 from boostdenoise.stage_two.paper import PaperMethod
 
 
@@ -28,6 +27,7 @@ def refine(
     *,
     method: Literal["adaptive", "paper"] | PaperMethod = "adaptive",
     effort: EffortName = "balanced",
+    fine_tune: bool = True,
     strength: float = 1.0,
     preprocessor: Preprocessor | None = None,
     refiner: FittedRefiner | None = None,
@@ -57,6 +57,8 @@ def refine(
         ``"adaptive"``, or the published method [1]_ as ``"paper"`` or a `PaperMethod`.
     effort
         ``"fast"`` skips the patch search and the fine-tuning. ``"best"`` fine-tunes for longer.
+    fine_tune
+        False switches fine-tuning off and changes nothing else, which shows what it adds.
     strength
         Blends from the first stage (0) to the full result (1).
     preprocessor
@@ -112,31 +114,24 @@ def refine(
         check_protocol(preprocessor)
     with isolated(), progress_bar(progress) as advance:
         where, batch = choose_device(device), Batch.of(noisy, channel_axis)
-        stage = _SecondStage.of(method, effort, refiner, seed, where)
+        if not isinstance(method, PaperMethod) and method not in ("adaptive", "paper"):
+            raise InputError(f"method is 'adaptive', 'paper' or a PaperMethod, not {method!r}.")
+        paper = PaperMethod() if method == "paper" else None if method == "adaptive" else method
+        work = effort_named(effort) if fine_tune else replace(effort_named(effort), tuning=0)
+        settings = Settings(work, seed, preprocessor, refiner and refiner.on(where), paper)
         shared = refiner.noise if refiner and sigma is None else sigma
         frames = Frames(batch, preprocessed, shared, data_range, where)
         result = batch.blank(dtype)
         first_result = batch.blank(dtype) if full_output else None
         indices, reports = list(batch.frames()), []
         for index in indices:
-            frame, step = frames.noisy(index), part(advance, 1 / len(indices))
-            if preprocessed is None:
-                first = frame.preprocess(
-                    stage.networks.opinion if preprocessor is None else preprocessor,
-                    part(step, 0.15),
-                )
-            else:
-                first = frames.preprocessed(index, frame.scale)
-            outcome = stage.run(
-                frame, first, preprocessor, part(step, 0.85 if preprocessed is None else 1)
-            )
+            plane, scale = frames.plane(index)
+            outcome = improve([plane], settings, part(advance, 1 / len(indices)))
+            ((image, first, report),) = outcome.planes
             if first_result is not None:
-                frame.scale.add_change(first_result[index], first - frame.noisy)
-            # In place, since a call's memory would otherwise peak here.
-            first.lerp_(outcome.image, strength).sub_(frame.noisy)
-            frame.scale.add_change(result[index], first)
-            noise = frame.noise.rescaled(frame.scale.span, frame.scale.low)
-            reports.append(FrameReport(noise, outcome.accepted, outcome.steps))
+                scale.add_change(first_result[index], first - plane.noisy)
+            scale.add_change(result[index], first.lerp(image, strength).sub_(plane.noisy))
+            reports.append(replace(report, noise=report.noise.rescaled(scale.span, scale.low)))
         refined = batch.restore(result, dtype)
         if first_result is None:
             return refined
@@ -169,74 +164,3 @@ def boost(
     (96, 128, 3)
     """
     return refine(noisy, None, sigma, preprocessor=preprocessor, **options)
-
-
-def effort_named(name: EffortName) -> Effort:
-    """The settings behind an `effort` argument."""
-    if name not in EFFORTS:
-        raise InputError(f"effort is one of {', '.join(map(repr, EFFORTS))}, not {name!r}.")
-    return EFFORTS[name]
-
-
-@dataclass(frozen=True)
-class _SecondStage:
-    """The method that a call's options choose, ready to run on frames."""
-
-    paper: PaperMethod | None
-    effort: Effort
-    fitted: FittedRefiner | None
-    networks: Networks
-    seed: int
-
-    @classmethod
-    def of(
-        cls,
-        method: str | PaperMethod,
-        effort: EffortName,
-        fitted: FittedRefiner | None,
-        seed: int,
-        device: torch.device,
-    ) -> "_SecondStage":
-        paper = (
-            method
-            if isinstance(method, PaperMethod)
-            else PaperMethod()
-            if method == "paper"
-            else None
-        )
-        if paper is None and method != "adaptive":
-            raise InputError(f"method is 'adaptive', 'paper' or a PaperMethod, not {method!r}.")
-        fitted = fitted and fitted.on(device)
-        return cls(
-            paper,
-            effort_named(effort),
-            fitted,
-            fitted.start if fitted else Networks.bundled(device),
-            seed,
-        )
-
-    def run(
-        self, frame: Frame, first: Tensor, preprocessor: Preprocessor | None, advance: Advance
-    ) -> Outcome:
-        if self.paper:
-            with isolated(self.seed):
-                fitted = self.paper.run(frame.noisy, first, frame.sigma, advance)
-            return Outcome(fitted, 1.0, self.paper.steps)
-        if preprocessor is not None and self.effort.first_stage_views > 1:
-            first = frame.preprocess(
-                preprocessor, part(advance, 0.3), self.effort.first_stage_views
-            )
-            advance = part(advance, 0.7)
-        tuned = self.fitted.tuned if self.fitted else None
-        calm_first = frame.at_spikes(frame.calm, first)
-        outcome = refine_adaptively(
-            frame.calm,
-            calm_first,
-            frame.noise,
-            self.networks,
-            self.effort,
-            self.seed,
-            advance,
-            tuned,
-        )
-        return outcome._replace(image=frame.at_spikes(first, outcome.image))

@@ -14,16 +14,22 @@ class FrameReport:
     Attributes
     ----------
     noise
-        The model used, in the image's units. It differs from a given number that the image refutes.
+        The model used, in the image's units.
+    first_stage_share
+        How much of the result is the first stage's, from 0 to 1.
+    tuning
+        Whether fine-tuning ran, and why, in words.
     accepted
-        The share of fine-tuning's correction that the guard let through, from 0 to 1.
+        The share of fine-tuning's change that was let through, from 0 to 1.
     steps
         Steps of fine-tuning.
     """
 
     noise: NoiseModel
-    accepted: float
-    steps: int
+    first_stage_share: float = 1.0
+    tuning: str = "not run: there is no noise"
+    accepted: float = 0.0
+    steps: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,18 @@ class Report:
         return self.frames[0].noise
 
     @property
+    def first_stage_share(self) -> float:
+        """The mean share of the result that is the first stage's."""
+        return fmean(frame.first_stage_share for frame in self.frames)
+
+    @property
+    def tuning(self) -> str:
+        """Whether fine-tuning ran, and why: each different account among the frames."""
+        return "; ".join(dict.fromkeys(frame.tuning for frame in self.frames))
+
+    @property
     def accepted(self) -> float:
-        """The mean share of the correction that was accepted."""
+        """The mean share of fine-tuning's change that was let through."""
         return fmean(frame.accepted for frame in self.frames)
 
     @property

@@ -85,6 +85,7 @@ class UTransformer(SavedNetwork):
         super().__init__()
         self.blind_channels = blind_channels
         blind = blind_channels is not None
+        self.takes_noise_model = not blind
         first_scale = 1 if blind else 2
         self.multiple = first_scale << (len(widths) - 1)
         levels = [*range(len(widths)), *reversed(range(len(widths) - 1))]

@@ -11,38 +11,18 @@ from boostdenoise.arrays.filters import box_blur, orient, pad_to_multiple, unori
 from boostdenoise.devices import fast_precision
 from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.extension import Extension
-from boostdenoise.networks.refiner import Evidence, Refiner, summarise
+from boostdenoise.networks.refiner import Evidence, Refiner
 from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.stage_two.caution import hedged, held_back, informative_first, own_share
-from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
+from boostdenoise.stage_two.effort import Effort
+from boostdenoise.stage_two.nonlocal_ridge import nonlocal_estimate
 
 # The regression runs on the pilot with this share of the removed noise put back, and assumes this
 # share of the level. On the noisy image itself it would spoil more of a good pilot than it mends.
 _PUT_BACK, _ASSUMED_LEVEL = 0.15, 0.33
 # The extension also runs the network on each one's opposite, so the first four cover all eight.
 _VIEWS = (0, 3, 1, 2, 7, 4, 6, 5)
-_SECOND_LOOK_NOISE = 0.55
-
-
-@dataclass(frozen=True)
-class Inquiry:
-    """How much evidence to gather.
-
-    Attributes
-    ----------
-    views
-        Orientations over which the extension is averaged. With none, it does not run.
-    second_look
-        The weight of denoising that result again, in half as many views.
-    searches
-        The rounds of looking for similar patches, each of which starts from the last one's result.
-    """
-
-    views: int = 0
-    second_look: float = 0.0
-    searches: tuple[Search, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,30 +37,13 @@ class Networks:
     def bundled(cls, device: torch.device) -> "Networks":
         return cls(*(bundled(kind, device) for kind in (UTransformer, Extension, Refiner)))
 
-    def weigh(self, noisy: Tensor, first: Tensor, noise: NoiseModel, inquiry: Inquiry) -> Tensor:
-        """The block's estimate of one image and the network's plain one, as a batch of two."""
-        evidence = self.gather(noisy, noise, inquiry)
-        first = to_network(first, self.opinion)
-        shown = informative_first(evidence, first) if noise.couples_channels else first
-        summary = summarise(evidence, shown)
-        with fast_precision(noisy.device):
-            refined = self.refiner(evidence, shown, summary)
-        if noise.couples_channels:
-            refined = held_back(refined, evidence, first)
-        else:
-            if inquiry.second_look:
-                change = self._second_look(evidence, noisy, noise, inquiry.views // 2)
-                refined += inquiry.second_look * own_share(refined, evidence, first) * change
-            refined = hedged(refined, evidence, first, noisy.shape[1])
-        return from_network(torch.cat([refined, evidence.single]), noisy)
-
-    def gather(self, noisy: Tensor, noise: NoiseModel, inquiry: Inquiry) -> Evidence:
+    def gather(self, noisy: Tensor, noise: NoiseModel, effort: Effort) -> Evidence:
         """Everything that the block weighs a first stage against."""
         opponent, channels = to_network(noisy, self.opinion), noisy.shape[1]
         cues = self._cues(noisy, noise)
-        second, single, features = self._opinions(opponent, cues, channels, inquiry.views)
+        second, single, features = self._opinions(opponent, cues, channels, effort.views)
         non_local = second[:, :channels]
-        for search in inquiry.searches:
+        for search in effort.searches:
             level = F.interpolate(_ASSUMED_LEVEL * cues.level, scale_factor=2)
             noisier = non_local.lerp(opponent[:, :channels], _PUT_BACK)
             non_local = nonlocal_estimate(noisier, non_local, level, noise, search)
@@ -110,18 +73,6 @@ class Networks:
                 denoised, _, _ = self.extension(self.opinion, *turned, used)
                 second = second.lerp(unorient(denoised, view), 1 / count)
         return second * used, single * used, features
-
-    def _second_look(
-        self, evidence: Evidence, noisy: Tensor, noise: NoiseModel, views: int
-    ) -> Tensor:
-        """How the second opinion changes when it is denoised again, turned and a little noisy.
-
-        The block must not see this, as it would take it for a sign of a wrong noise level.
-        """
-        calmer = orient(evidence.second.lerp(evidence.noisy, _SECOND_LOOK_NOISE), _VIEWS[1])
-        cues = self._cues(noisy, noise)._replace(level=_SECOND_LOOK_NOISE * evidence.level)
-        again, _, _ = self._opinions(calmer, cues.oriented(_VIEWS[1]), noisy.shape[1], views)
-        return unorient(again, _VIEWS[1]) - evidence.second
 
 
 def to_network(image: Tensor, network: UTransformer) -> Tensor:

@@ -16,21 +16,12 @@ from torch import Tensor, nn
 from boostdenoise.atomic import replacing
 from boostdenoise.devices import isolated
 from boostdenoise.errors import WeightsError
-from boostdenoise.networks.extension import Extension
-from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import freeze
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.corrector import Corrector
-from boostdenoise.stage_two.evidence import Networks
 
-_FORMAT_VERSION = "3"
-_KINDS = {
-    "opinion": UTransformer,
-    "extension": Extension,
-    "refiner": Refiner,
-    "tuned": UTransformer,
-}
+_FORMAT_VERSION = 4
 
 
 @dataclass(frozen=True)
@@ -41,48 +32,53 @@ class FittedRefiner:
     ----------
     noise
         The shared noise model, used where no `sigma` is given.
+    adapted
+        The network that was fine-tuned on that noise, or None if the bundled one knows it.
+    tuned
+        The network that was fine-tuned on repeated structure, or None if there was none.
     """
 
     noise: NoiseModel
-    start: Networks
-    tuned: Corrector
+    adapted: UTransformer | None = None
+    tuned: Corrector | None = None
 
-    def _modules(self) -> nn.ModuleDict:
-        return nn.ModuleDict({**vars(self.start), "tuned": self.tuned.network})
+    def _networks(self) -> nn.ModuleDict:
+        networks = {"adapted": self.adapted, "tuned": self.tuned and self.tuned.network}
+        return nn.ModuleDict({name: net for name, net in networks.items() if net is not None})
 
     def on(self, device: torch.device) -> FittedRefiner:
         """A frozen copy on `device`."""
         moved = copy.deepcopy(self)
-        freeze(moved._modules(), device)
+        freeze(moved._networks(), device)
         return moved
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write one safetensors file. It holds the untuned networks too, so it outlives ours."""
-        modules = self._modules()
-        metadata = {name: json.dumps(module._hub_mixin_config) for name, module in modules.items()}
-        metadata["corrector"] = json.dumps([self.tuned.put_back, self.tuned.level])
+        """Write one safetensors file. It holds its networks whole, so it outlives ours."""
+        networks = self._networks()
+        metadata = {"format": str(_FORMAT_VERSION), "noise": self.noise.to_json()}
+        metadata |= {name: json.dumps(net._hub_mixin_config) for name, net in networks.items()}
+        if self.tuned:
+            metadata["corrector"] = json.dumps([self.tuned.put_back, self.tuned.level])
         state = {
             name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
-            for name, value in modules.state_dict().items()
+            for name, value in networks.state_dict().items()
         }
         with replacing(Path(path)) as temporary:
-            save_file(
-                state,
-                temporary,
-                {"format": _FORMAT_VERSION, "noise": self.noise.to_json(), **metadata},
-            )
+            save_file(state, temporary, metadata)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> FittedRefiner:
         """Read a file that `save` wrote."""
         try:
             with isolated(seed=0), safe_open(path, "pt") as file:
-                metadata, state = file.metadata(), load_file(path)
-                _migrate(metadata, state)
-                *start, tuned = (kind(**json.loads(metadata[n])) for n, kind in _KINDS.items())
-                corrector = Corrector(tuned, *map(float, json.loads(metadata["corrector"])))
-                fitted = cls(NoiseModel.from_json(metadata["noise"]), Networks(*start), corrector)
-                fitted._modules().load_state_dict(state)
+                metadata, state = _migrated(file.metadata(), load_file(path))
+                adapted, tuned = (
+                    UTransformer(**json.loads(metadata[name])) if name in metadata else None
+                    for name in ("adapted", "tuned")
+                )
+                corrector = tuned and Corrector(tuned, *json.loads(metadata["corrector"]))
+                fitted = cls(NoiseModel.from_json(metadata["noise"]), adapted, corrector)
+                fitted._networks().load_state_dict(state)
         except Exception as error:
             raise WeightsError(
                 f"Cannot read a refiner from {path} ({error}); FittedRefiner.save writes one."
@@ -90,15 +86,15 @@ class FittedRefiner:
         return fitted
 
 
-def _migrate(metadata: dict[str, str], state: dict[str, Tensor]) -> None:
-    """Bring a file's contents to the current format."""
+def _migrated(
+    metadata: dict[str, str], state: dict[str, Tensor]
+) -> tuple[dict[str, str], dict[str, Tensor]]:
+    """A file's contents in the current format."""
     version = int(metadata["format"])
-    if version > int(_FORMAT_VERSION):
+    if version > _FORMAT_VERSION:
         raise ValueError("it was written by a newer release")
-    if version < 2:  # Its second opinion was a plain mean, as an untrained extension's is.
-        width = UTransformer(**json.loads(metadata["opinion"])).feature_width
-        extension = Extension(width, widths=(4, 4), stages=("", "", ""))
-        metadata["extension"] = json.dumps(extension._hub_mixin_config)
-        state.update(extension.state_dict(prefix="extension."))
     if version < 3:  # Its network was tuned on the noisy image alone.
         metadata["corrector"] = "[1, 1]"
+    if version < 4:  # Beside what was learnt it held the bundled networks, which ours replace.
+        state = {name: value for name, value in state.items() if name.startswith("tuned.")}
+    return metadata, state

@@ -23,7 +23,7 @@ from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.synthesis import unit_noise
 from boostdenoise.stage_two.corrector import Corrector
-from boostdenoise.stage_two.subject import Subject
+from boostdenoise.stage_two.crops import CropSampler
 
 # Of the noise. A probe large enough for bfloat16 would make the networks see more noise than there
 # is, which biases the step upwards; so the guard runs in full precision.
@@ -64,7 +64,7 @@ def _dot(a: Tensor, b: Tensor) -> float:
 
 
 class Guard:
-    """Measures a corrector on the cells that a subject holds out of training.
+    """Measures a corrector on the cells that a sampler holds out of training.
 
     Attributes
     ----------
@@ -73,9 +73,9 @@ class Guard:
         superior first stage leaves a corrector nothing to mend, in ways that cannot be probed.
     """
 
-    def __init__(self, start: UTransformer, subject: Subject, first: Tensor, seed: int) -> None:
-        self._noise = noise = subject.noise
-        self._noisy, self._estimate, held_out = subject.held_out_crops()
+    def __init__(self, start: UTransformer, sampler: CropSampler, first: Tensor, seed: int) -> None:
+        self._noise = noise = sampler.noise
+        self._noisy, self._estimate, held_out = sampler.held_out_crops()
         self._deviation = noise.variance_at(self._estimate).sqrt()
         self._mask = held_out * unclipped(self._estimate, noise)
         generator = torch.Generator().manual_seed(seed + 1)
@@ -85,7 +85,7 @@ class Guard:
             self._both_plain = start(self._both, noise)
         self._plain, self._plain_response = _output_and_response(self._both_plain)
         self._to_plain, to_first = (
-            float(torch.dist(subject.estimate, x)) ** 2 / x.numel() for x in (subject.plain, first)
+            float(torch.dist(sampler.estimate, x)) ** 2 / x.numel() for x in (sampler.plain, first)
         )
         self.own = float(np.interp(to_first / (self._to_plain + 1e-30), (_FOLLOWED, _OWN), (0, 1)))
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.devices import full_precision
-from boostdenoise.stage_two.subject import Subject
+from boostdenoise.stage_two.crops import CropSampler
 
 _PATCH, _REGION = 12, 256
 _MOST_REGIONS = 16
@@ -19,17 +19,17 @@ _ITSELF, _NEAR = 3, 24  # Shifts, in pixels.
 _FLOOR = 0.05  # Of the noise's variance: about the estimate's own squared error.
 
 
-def recurrence(subject: Subject, seed: int) -> float:
+def recurrence(sampler: CropSampler, seed: int) -> float:
     """How much closer a patch's distant matches are than its nearby ones, as a mean log ratio.
 
     It is small for flat areas and most edges, which match as well nearby, and for
     irregular texture, which matches nowhere.
     """
     rng = np.random.default_rng(seed)
-    regions = min(math.ceil(subject.noisy[0, 0].numel() / _REGION**2), _MOST_REGIONS)
-    estimates, plains = subject.regions(regions, _REGION, rng)
+    regions = min(math.ceil(sampler.noisy[0, 0].numel() / _REGION**2), _MOST_REGIONS)
+    estimates, plains = sampler.regions(regions, _REGION, rng)
     count = _FEWEST_PATCHES * math.ceil(4 / regions)
-    floor = _FLOOR * subject.noise.effective_sigma(estimates) ** 2 + 1e-30
+    floor = _FLOOR * sampler.noise.effective_sigma(estimates) ** 2 + 1e-30
     with full_precision(estimates.device):
         near, far = torch.cat(
             [

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from boostdenoise.networks.refiner import Evidence, summarise
 from boostdenoise.preprocessor import Preprocessor
-from boostdenoise.stage_two.adaptive import EFFORTS
+from boostdenoise.stage_two.effort import EFFORTS
 from boostdenoise.stage_two.evidence import Networks, to_network
 from boostdenoise.training.feeding import Batch
 from boostdenoise.training.rivals import Rival, classical_rival, network_rival
@@ -46,7 +46,7 @@ def _prepare(problem: Problem, networks: Networks, others: Sequence[Preprocessor
         np.exp(rng.normal(0, rng.choice([0, 0.025, 0.07], p=[0.55, 0.37, 0.08])))
     )
     effort = list(EFFORTS.values())[rng.choice(len(EFFORTS), p=_EFFORT_SHARES)]
-    evidence = networks.gather(example.noisy, told, effort.inquiry)
+    evidence = networks.gather(example.noisy, told, effort)
     own = [evidence.single] if rng.random() < 0.7 else []
     while len(rivals) + len(own) < _RIVALS_EACH:
         rivals.append(network_rival(example, network, others, rng))

@@ -26,7 +26,8 @@ from boostdenoise.networks.saving import (
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.preprocessor import Preprocessor
-from boostdenoise.stage_two.evidence import Inquiry, Networks, from_network
+from boostdenoise.stage_two.effort import Effort
+from boostdenoise.stage_two.evidence import Networks, from_network
 from boostdenoise.training.cases import SIDE, Cases, draw_problem
 from boostdenoise.training.data import Data, load_data
 from boostdenoise.training.extension import ExtensionObjective
@@ -105,7 +106,7 @@ def train_extension(
         networks = replace(Networks.bundled(device), extension=network)
 
         def denoise(noisy: Tensor, noise: NoiseModel) -> Tensor:
-            return from_network(networks.gather(noisy, noise, Inquiry(views=1)).second, noisy)
+            return from_network(networks.gather(noisy, noise, Effort(views=1)).second, noisy)
 
         def save(step: int) -> None:
             network.save_pretrained(output)

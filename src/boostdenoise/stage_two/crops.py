@@ -19,7 +19,7 @@ def _detail(image: Tensor) -> Tensor:
     return F.avg_pool2d(shifted.sub_(image).square_(), CELL).mean(1).flatten()
 
 
-class Subject:
+class CropSampler:
     """A ``(1, C, H, W)`` noisy image, its best estimate so far, and its noise.
 
     The estimate has absorbed some of the noise, so a network trained on it seems to predict the

@@ -1,0 +1,19 @@
+"""Working through a large image together with its noise model."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from boostdenoise.arrays.tiles import map_tiles
+from boostdenoise.noise.model import NoiseModel
+from boostdenoise.progress import Advance, unwatched
+
+
+def map_noisy_tiles(
+    function: Callable[..., Tensor],
+    *images: Tensor,
+    noise: NoiseModel,
+    advance: Advance = unwatched,
+) -> Tensor:
+    """`map_tiles` for ``function(*tiles, noise)``, which is given each tile's own noise."""
+    return map_tiles(lambda *tiles: function(*tiles, noise), *images, advance=advance)
