@@ -4,31 +4,40 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from numpy.typing import ArrayLike
 from torch import Tensor
 
+from boostdenoise.arrays.tiles import Window
 from boostdenoise.atomic import replacing
 from boostdenoise.errors import InputError
 
 #: Radial frequencies, in cycles per pixel, at which a spectrum is stated.
 FREQUENCIES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 9 / 16)
-_FORMAT_VERSION = 1
+#: Values of a Gaussian, in deviations, at whose ranks a distribution is stated.
+SCORES = tuple(np.linspace(-3.5, 3.5, 15).tolist())
+_FORMAT_VERSION = 2
+_MOST_CELLS = 128  # Along each side of a map of levels.
+_ARRAYS = (
+    *("brightness", "variance", "spectrum", "clip", "levels", "anisotropy", "distribution"),
+    *("rows", "columns", "waves", "stuck_values"),
+)
 
 Table = tuple[tuple[float, ...], ...]
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """Noise whose strength depends on brightness, with correlation in space and between channels.
+    """An instrument's noise: a random part, and patterns such as stripes that lie on top of it.
 
     All values are in the image's own units. Get one from `estimate_noise`, `white`,
-    `poisson_gaussian` or `load`.
+    `poisson_gaussian`, `from_deviations` or `load`.
 
     Attributes
     ----------
@@ -45,6 +54,25 @@ class NoiseModel:
         Pixel value per photon. That part of the variance is drawn as Poisson noise.
     clip
         The limits at which the sensor or file cut the noise off; infinite where it did not.
+    levels
+        A grid of factors on the deviation, stretched over the image; None if it is even.
+    anisotropy
+        Factors on the spectrum's amplitude, on a square grid of frequencies in the order of
+        `numpy.fft.fft2`; None if the noise is alike in all directions.
+    distribution
+        The noise, in deviations, that has the same rank as each of `SCORES` has in a Gaussian;
+        None if it is Gaussian.
+    rows, columns
+        The deviation of the offsets that whole rows or columns share: one value for a grey image,
+        or those of luminance and two chroma channels. Empty if there are none.
+    waves
+        Periodic interference: cycles per pixel down, cycles per pixel across, and amplitude.
+    impulses
+        The share of the values that have nothing to do with the scene, such as hot pixels.
+    stuck_values
+        Values that many of those impulses take exactly.
+    floor
+        The mean that noise alone has in a magnitude image, such as MRI's; otherwise 0.
     """
 
     brightness: tuple[float, ...]
@@ -52,12 +80,27 @@ class NoiseModel:
     spectrum: Table | None = None
     gain: float = 0.0
     clip: tuple[float, float] = (-math.inf, math.inf)
+    levels: Table | None = None
+    anisotropy: Table | None = None
+    distribution: tuple[float, ...] | None = None
+    rows: tuple[float, ...] = ()
+    columns: tuple[float, ...] = ()
+    waves: Table = ()
+    impulses: float = 0.0
+    stuck_values: tuple[float, ...] = ()
+    floor: float = 0.0
 
     def __post_init__(self) -> None:
         # Tuples of plain floats keep the model hashable, comparable and ready for JSON.
-        for name in ("brightness", "variance", "spectrum", "clip"):
+        for name in _ARRAYS:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _frozen(np.asarray(value, dtype=float)))
+        for name in ("gain", "impulses", "floor"):
+            object.__setattr__(self, name, float(getattr(self, name)))
+        self._check_random_part()
+        self._check_patterns()
+
+    def _check_random_part(self) -> None:
         knots, variance = np.array(self.brightness), np.array(self.variance)
         if variance.ndim != 2 or variance.shape[1:] != knots.shape or not knots.size:
             raise InputError("variance needs rows with one value for each brightness.")
@@ -73,6 +116,26 @@ class NoiseModel:
                 np.isfinite(rows).all() and (rows > 0).all()
             ):
                 raise InputError(f"spectrum needs 1 or 3 rows of {len(FREQUENCIES)} values over 0.")
+        for name in ("levels", "anisotropy"):
+            grid = getattr(self, name)
+            if grid is not None and not (np.ndim(grid) == 2 and _are_sizes(grid) and np.any(grid)):
+                raise InputError(f"{name} needs rows of finite values, none negative, not all 0.")
+        if self.distribution is not None and not (
+            np.shape(self.distribution) == np.shape(SCORES)
+            and _are_sizes(np.diff(self.distribution))
+        ):
+            raise InputError(f"distribution needs {len(SCORES)} finite values in rising order.")
+
+    def _check_patterns(self) -> None:
+        for offsets in (self.rows, self.columns):
+            if np.shape(offsets) not in ((0,), (1,), (3,)) or not _are_sizes(offsets):
+                raise InputError("rows and columns need 1 or 3 finite values, none negative.")
+        if self.waves and not (np.shape(self.waves)[1:] == (3,) and np.isfinite(self.waves).all()):
+            raise InputError("Each of waves needs two frequencies and an amplitude.")
+        if not (0 <= self.impulses < 1 and np.isfinite(self.stuck_values).all()):
+            raise InputError("impulses is a share below 1, and stuck_values must be finite.")
+        if not _are_sizes(self.floor):
+            raise InputError("floor must be finite and not negative.")
 
     @classmethod
     def white(cls, sigma: float, clip: tuple[float, float] = (-math.inf, math.inf)) -> NoiseModel:
@@ -96,6 +159,43 @@ class NoiseModel:
         """
         return cls((offset,), ((read_noise**2,),), gain=gain, clip=clip)
 
+    @classmethod
+    def from_deviations(cls, deviations: np.ndarray | Tensor) -> NoiseModel:
+        """White noise whose standard deviation is given at each pixel, or on a coarser 2-D grid.
+
+        A map of more than 128 values a side is averaged down to that.
+        """
+        grid = torch.as_tensor(deviations).detach().cpu().double()
+        if grid.ndim != 2 or not grid.numel() or not _are_sizes(grid.numpy()):
+            raise InputError("A map of deviations must be 2-D, finite and not negative.")
+        if grid.min() == grid.max():
+            return cls.white(float(grid.max()))
+        cells = tuple(min(side, _MOST_CELLS) for side in grid.shape)
+        variance = F.interpolate(grid.square()[None, None], cells, mode="area")[0, 0].numpy()
+        return cls(
+            (0.0,), ((variance.mean(),),), levels=_frozen(np.sqrt(variance / variance.mean()))
+        )
+
+    @property
+    def has_patterns(self) -> bool:
+        """Whether there is more to the noise than its random part."""
+        return bool(self.rows or self.columns or self.waves or self.impulses or self.floor)
+
+    @property
+    def random_part(self) -> NoiseModel:
+        """The model without its patterns."""
+        return replace(self, rows=(), columns=(), waves=(), impulses=0, stuck_values=(), floor=0)
+
+    @property
+    def is_white(self) -> bool:
+        """Whether the random part is independent between pixels and channels."""
+        return self.spectrum is None and self.anisotropy is None
+
+    @property
+    def views(self) -> tuple[int, ...]:
+        """The orientations, as `orient` numbers them, in which the spectrum is the same."""
+        return tuple(range(8)) if self.anisotropy is None else (0, 3)
+
     @property
     def is_uniform(self) -> bool:
         """Whether the strength is the same at every brightness."""
@@ -112,7 +212,31 @@ class NoiseModel:
         return len(set(self.spectrum or ())) > 1
 
     def variance_at(self, clean: Tensor) -> Tensor:
-        """The variance at each pixel of a ``(..., C, H, W)`` image, before clipping."""
+        """The random part's variance at each pixel of a ``(..., C, H, W)`` image, before clipping.
+
+        For a piece of the image, call it on the model that `within` gives.
+        """
+        variance = self._variance_by_brightness(clean)
+        return variance if self.levels is None else variance * self.levels_over(clean).square()
+
+    def levels_over(self, image: Tensor) -> Tensor:
+        """The factor on the deviation at each position of the last two axes."""
+        grid = image.new_tensor(self.levels or ((1.0,),))
+        return F.interpolate(grid[None, None], image.shape[-2:], mode="bilinear")[0, 0]
+
+    def within(self, window: Window, size: tuple[int, ...]) -> NoiseModel:
+        """The model of one window of an image whose shape ends in `size`."""
+        if self.levels is None:
+            return self
+        grid = np.array(self.levels)
+        for span, side in zip(window, size[-2:], strict=True):
+            start, stop, _ = span.indices(side)
+            cells = min(stop - start, _MOST_CELLS // 2)
+            centres = start + (np.arange(cells) + 0.5) * (stop - start) / cells
+            grid = (_interpolation(centres / side * len(grid) - 0.5, len(grid)) @ grid).T
+        return replace(self, levels=_frozen(np.maximum(grid, 1e-9)))
+
+    def _variance_by_brightness(self, clean: Tensor) -> Tensor:
         table = clean.new_tensor(self.variance)[..., None, None]
         variance = table[:, 0].expand_as(clean)
         for i, (low, high) in enumerate(zip(self.brightness, self.brightness[1:], strict=False)):
@@ -131,14 +255,28 @@ class NoiseModel:
         amplitude = np.exp([np.interp(frequency, FREQUENCIES, row) for row in logs])
         return np.asarray(amplitude / np.sqrt(power))
 
+    def amplitude_over(self, height: int, width: int) -> np.ndarray:
+        """Each row of the spectrum, with its anisotropy, at the coefficients of a real 2-D FFT."""
+        down, across = np.fft.fftfreq(height), np.fft.rfftfreq(width)
+        amplitude = self.amplitude_at(np.hypot(down[:, None], across))
+        if self.anisotropy is None:
+            return amplitude
+        grid = np.pad(self.anisotropy, (0, 1), mode="wrap")
+        rows, columns = (
+            _interpolation(frequency % 1 * (side - 1), side)
+            for frequency, side in zip((down, across), grid.shape, strict=True)
+        )
+        return np.asarray(amplitude * (rows @ grid @ columns.T))
+
     def deviation(self, image: np.ndarray | Tensor | None = None) -> float:
-        """The noise's root mean square over `image`'s values or, without one, over `brightness`."""
+        """The random part's root mean square over `image`'s values, or else over `brightness`."""
         values = (np.array(self.brightness) if image is None else image).reshape(-1)
         values = values[:: len(values) // 100_000 + 1 | 1]
         sample = (
             values.float() if isinstance(values, Tensor) else torch.from_numpy(values.astype(float))
         )
-        return float(self.variance_at(sample.expand(len(self.variance), 1, -1)).mean().sqrt())
+        variance = self._variance_by_brightness(sample.expand(len(self.variance), 1, -1)).mean()
+        return math.sqrt(float(variance) * np.mean(np.square(self.levels or 1)))
 
     def effective_sigma(self, image: np.ndarray | Tensor | None = None) -> float:
         """The one level to give a denoiser that assumes white noise.
@@ -149,25 +287,9 @@ class NoiseModel:
         return self.deviation(image) * self.coarse_amplitude
 
     def __str__(self) -> str:
-        def row(values: Iterable[float]) -> str:
-            return "".join(f"{value:>10.3g}" for value in values)
+        from boostdenoise.noise.description import describe  # It imports this module.
 
-        lines = [f"NoiseModel, effective sigma {self.effective_sigma():.3g}"]
-        if not self.is_uniform:
-            lines.append(f"  at brightness   {row(self.brightness)}")
-        lines += [f"  deviation       {row(np.sqrt(channel))}" for channel in self.variance]
-        if self.gain:
-            lines.append(f"  gain            {row([self.gain])}")
-        if self.spectrum is None:
-            lines.append("  white spectrum")
-        else:
-            lines.append(f"  cycles per pixel{row(FREQUENCIES)}")
-            names = ["amplitude"] if len(self.spectrum) == 1 else ["luminance", "chroma", "chroma"]
-            amplitudes = self.amplitude_at(np.array(FREQUENCIES))
-            lines += [f"  {name:<16}{row(a)}" for name, a in zip(names, amplitudes, strict=True)]
-        if np.isfinite(self.clip).any():
-            lines.append(f"  clipped at      {row(self.clip)}")
-        return "\n".join(lines)
+        return describe(self)
 
     def rescaled(self, scale: float, shift: float = 0.0) -> NoiseModel:
         """The model of ``image * scale + shift``, for a positive `scale`."""
@@ -177,10 +299,15 @@ class NoiseModel:
             variance=_frozen(np.array(self.variance) * scale**2),
             gain=self.gain * scale,
             clip=(self.clip[0] * scale + shift, self.clip[1] * scale + shift),
+            rows=tuple(value * scale for value in self.rows),
+            columns=tuple(value * scale for value in self.columns),
+            waves=tuple((down, across, size * scale) for down, across, size in self.waves),
+            stuck_values=tuple(value * scale + shift for value in self.stuck_values),
+            floor=self.floor * scale,
         )
 
     def amplified(self, factor: float) -> NoiseModel:
-        """The same kind of noise, `factor` times as strong."""
+        """The same kind of noise, with a random part `factor` times as strong."""
         variance = _frozen(np.array(self.variance) * factor**2)
         return replace(self, variance=variance, gain=self.gain * factor**2)
 
@@ -193,7 +320,7 @@ class NoiseModel:
     def from_json(cls, text: str | bytes) -> NoiseModel:
         """Invert `to_json`."""
         fields = json.loads(text)
-        if fields.pop("format") != _FORMAT_VERSION:
+        if fields.pop("format") > _FORMAT_VERSION:
             raise InputError("The noise model was written by a newer release: upgrade.")
         low, high = fields.pop("clip")
         return cls(
@@ -219,6 +346,16 @@ class NoiseModel:
 def radial_frequencies(height: int, width: int) -> np.ndarray:
     """The distance from zero, in cycles per pixel, of each coefficient of a real 2-D FFT."""
     return np.asarray(np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width)))
+
+
+def _interpolation(positions: np.ndarray, count: int) -> np.ndarray:
+    """The matrix that reads `count` evenly spaced values at fractional `positions`."""
+    distance = positions.clip(0, count - 1)[:, None] - np.arange(count)
+    return np.asarray(np.maximum(1 - np.abs(distance), 0))
+
+
+def _are_sizes(values: ArrayLike) -> bool:
+    return bool(np.isfinite(values).all() and np.greater_equal(values, 0).all())
 
 
 def _frozen(array: np.ndarray) -> tuple:

@@ -1,13 +1,13 @@
 """Lone pixels far outside the noise: hot or dead pixels, cosmic rays, or true points of light."""
 
-from functools import partial, reduce
+from functools import reduce
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.tiles import map_noisy_tiles
 
 
 def _excess(image: Tensor, noise: NoiseModel) -> Tensor:
@@ -30,5 +30,5 @@ def without_spikes(image: Tensor, noise: NoiseModel) -> Tensor:
     """
     if min(image.shape[-2:]) < 2:
         return image
-    excess = map_tiles(partial(_excess, noise=noise), image)
+    excess = map_noisy_tiles(_excess, image, noise=noise)
     return excess.neg_().add_(image) if excess.any() else image

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from boostdenoise.arrays.tiles import map_tiles
+from boostdenoise.arrays.tiles import map_tiles, windows
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.progress import Advance, unwatched
 
@@ -16,4 +16,5 @@ def map_noisy_tiles(
     advance: Advance = unwatched,
 ) -> Tensor:
     """`map_tiles` for ``function(*tiles, noise)``, which is given each tile's own noise."""
-    return map_tiles(lambda *tiles: function(*tiles, noise), *images, advance=advance)
+    models = (noise.within(window, images[0].shape) for window in windows(images[0]))
+    return map_tiles(lambda *tiles: function(*tiles, next(models)), *images, advance=advance)
