@@ -1,14 +1,13 @@
 """Checking what the caller says of the noise against the image."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
 
 from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
-from boostdenoise.noise.estimation import clipping_limits, estimate_model, finest_detail
+from boostdenoise.noise.estimation import finest_detail
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 _FEWEST_PIXELS = 64 * 64  # Below this the caller's word is better than any estimate.
@@ -27,35 +26,32 @@ def check_plausible(sigma: float, planes: np.ndarray, scale: Scale) -> None:
         )
 
 
-def noise_for(image: Tensor, given: float | NoiseModel | None, scale: Scale) -> NoiseModel:
-    """The model, on the unit scale, that stage two uses for a CHW image on that scale.
+def check_channels(noise: NoiseModel, image: Tensor) -> None:
+    """Refuse a model of other channels than those of a CHW image."""
+    counts = {
+        len(part) for part in (noise.variance, noise.spectrum, noise.rows, noise.columns) if part
+    }
+    if counts - {1, len(image)}:
+        raise InputError(
+            "The noise model describes other channels than the image's. Estimate it anew."
+        )
 
-    A `NoiseModel` is taken as it is. A number is a claim that the noise is white and so strong.
-    """
-    if isinstance(given, NoiseModel):
-        if {len(given.variance), len(given.spectrum or [()])} - {1, len(image)}:
-            raise InputError(
-                "The noise model describes other channels than the image's. Estimate it anew."
-            )
-        return given.rescaled(1 / scale.span, -scale.low / scale.span)
-    if given == 0:
-        return NoiseModel.white(0)
-    estimate = estimate_model([image])
-    if given is None:
-        return estimate
-    sigma, found = given / scale.span, estimate.deviation(image)
+
+def check_units(sigma: float, estimate: NoiseModel, image: Tensor) -> None:
+    """Refuse a level so far below the image's noise that it must be in other units."""
+    found = estimate.deviation(image)
     if image[0].numel() >= _FEWEST_PIXELS // 4 and 50 * sigma < found:
         raise InputError(
-            f"sigma is {given:.4g}, but the image's noise is about {found * scale.span:.4g}. "
+            f"The image's noise is about {found / sigma:.0f} times the given sigma. "
             "sigma is in the image's own units: 25, not 25 / 255, for values up to 255. "
             "Leave it out to estimate it."
         )
-    if image[0].numel() < _FEWEST_PIXELS or _is_credible(sigma, estimate, image):
-        return replace(NoiseModel.white(sigma), clip=clipping_limits([image]))
-    return estimate
 
 
-def _is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
+def is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
+    """Whether a CHW image, whose noise looks like `estimate`, may have white noise of `sigma`."""
+    if image[0].numel() < _FEWEST_PIXELS:
+        return True
     finest = estimate.deviation(image) * math.sqrt(
         np.mean(estimate.amplitude_at(np.array(FREQUENCIES[-1:])) ** 2)
     )

@@ -1,14 +1,45 @@
 """Step one: what is noise in this image."""
 
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
 from torch import Tensor
 
-from boostdenoise.arrays.scale import Scale
-from boostdenoise.noise.checking import noise_for
+from boostdenoise.noise.checking import check_channels, check_units, is_credible
+from boostdenoise.noise.estimation import clipping_limits, estimate_model
 from boostdenoise.noise.model import NoiseModel
 
 
-def learn_noise(
-    noisy: Tensor, first: Tensor | None, given: float | NoiseModel | None
-) -> NoiseModel:
-    """The model of a ``(1, C, H, W)`` image's noise. Everything is on the unit scale."""
-    return noise_for(noisy[0].cpu(), given, Scale(0, 1))
+class Reading(NamedTuple):
+    """The noise to assume and, if that is a number which the image refutes, what it shows."""
+
+    noise: NoiseModel
+    rival: NoiseModel | None = None
+
+
+def learn_noise(noisy: Tensor, first: Tensor | None, given: float | NoiseModel | None) -> Reading:
+    """The noise of a ``(1, C, H, W)`` image. Everything is on the unit scale.
+
+    A `NoiseModel` is taken as it is. A number is a claim that the noise is white and so strong.
+    """
+    image = noisy[0].cpu()
+    if isinstance(given, NoiseModel):
+        check_channels(given, image)
+        return Reading(given)
+    if given == 0:
+        return Reading(NoiseModel.white(0))
+    found = estimate_model([image])
+    if given is None:
+        return Reading(found)
+    check_units(given, found, image)
+    stated = replace(NoiseModel.white(given), clip=clipping_limits([image]))
+    if is_credible(given, found, image):
+        return Reading(stated)
+    warnings.warn(
+        "The image's noise does not look like white noise of the given sigma, so the result is "
+        "one that is safe either way. Leave sigma out to estimate the noise, or pass a NoiseModel "
+        "to insist.",
+        stacklevel=2,
+    )
+    return Reading(stated, found)

@@ -22,7 +22,7 @@ def run_first_stage(
     advance: Advance = unwatched,
 ) -> Tensor:
     """Its result on a ``(1, C, H, W)`` image, averaged over `views` flips and rotations."""
-    told = learn_noise(noisy, None, None) if given is None else given
+    told = learn_noise(noisy, None, None).noise if given is None else given
     if isinstance(told, NoiseModel) and not getattr(stage, "takes_noise_model", False):
         told = told.effective_sigma(noisy)
 

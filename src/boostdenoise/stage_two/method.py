@@ -78,7 +78,7 @@ def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Ou
             p._replace(first=run_first_stage(stage, p.noisy, p.given)) if p.first is None else p
             for p in planes
         ]
-    noises = [learn_noise(*plane) for plane in planes]
+    noises = [learn_noise(*plane).noise for plane in planes]
     images = [
         without_patterns(plane.noisy, noise, partial(denoise, network))
         for plane, noise in zip(planes, noises, strict=True)
