@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from tqdm.auto import tqdm
 
 Advance = Callable[[float], None]
+#: Whether to show a bar, or a function that is told the share done so far.
+Progress = bool | Callable[[float], object] | None
 
 
 def unwatched(share: float) -> None:
@@ -18,15 +20,25 @@ def part(advance: Advance, share: float) -> Advance:
 
 
 @contextmanager
-def progress_bar(show: bool | None, label: str = "denoising") -> Iterator[Advance]:
-    """A bar; by default only in a terminal or notebook, and only once the wait is noticeable."""
+def progress_bar(show: Progress, label: str = "denoising") -> Iterator[Advance]:
+    """A bar; by default only in a terminal or notebook, and only once the wait is noticeable.
+
+    A function stands in for the bar, and cancels the job by raising.
+    """
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
-    hidden, delay = (None, 1) if show is None else (not show, 0)
+    hidden, delay = (None, 1) if show is None else (callable(show) or not show, 0)
+    done = 0.0
     with tqdm(
         total=1, desc=label, disable=hidden, delay=delay, leave=False, bar_format=layout
     ) as bar:
 
         def advance(share: float) -> None:
-            bar.update(min(share, 0.9999 - bar.n))
+            nonlocal done
+            done = min(done + share, 0.9999)
+            bar.update(done - bar.n)
+            if callable(show):
+                show(done)
 
         yield advance
+        if callable(show):
+            show(1.0)
