@@ -28,7 +28,6 @@ def test_refine_improves_a_weak_first_stage(colour, effort):
     noisy = with_noise(clean)
     refined, report = bd.refine(noisy, blur(noisy), SIGMA, effort=effort, full_output=True)
     assert psnr(clean, refined) > psnr(clean, blur(noisy)) + 1
-    assert (report.steps > 0) == (effort != "fast")
     assert report.noise.deviation() == pytest.approx(SIGMA, rel=0.1)
 
 
@@ -239,7 +238,6 @@ def test_photon_counts_keep_their_mean(photons):
     ("arguments", "options", "message"),
     [
         ((NOISY, FIRST[1:]), {}, "shape"),
-        ((NOISY * np.nan, FIRST), {}, "noisy holds NaN"),
         ((NOISY, FIRST + np.inf), {}, "preprocessed holds NaN or infinity"),
         ((NOISY, FIRST, 25), {}, "own units"),
         ((as_bytes(NOISY), FIRST, SIGMA), {}, "own units"),

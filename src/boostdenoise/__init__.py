@@ -5,13 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from boostdenoise import adapters
-    from boostdenoise.calibration import estimate_noise, fit
-    from boostdenoise.errors import BoostDenoiseError
+    from boostdenoise.errors import BoostDenoiseError, BoostDenoiseWarning
     from boostdenoise.evaluation.preview import preview
     from boostdenoise.files.many import denoise_files
     from boostdenoise.networks.utransformer import UTransformer
     from boostdenoise.noise.model import NoiseModel
-    from boostdenoise.pipeline import boost, refine
+    from boostdenoise.pipeline import boost, estimate_noise, fit, refine
     from boostdenoise.preprocessor import Preprocessor
     from boostdenoise.report import Report
     from boostdenoise.stage_two.fitted import FittedRefiner
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing the package, and --help, do not wait for torch.
 _HOMES = {
     "BoostDenoiseError": "errors",
+    "BoostDenoiseWarning": "errors",
     "FittedRefiner": "stage_two.fitted",
     "NoiseModel": "noise.model",
     "PaperMethod": "stage_two.paper",
@@ -30,14 +30,15 @@ _HOMES = {
     "UTransformer": "networks.utransformer",
     "boost": "pipeline",
     "denoise_files": "files.many",
-    "estimate_noise": "calibration",
-    "fit": "calibration",
+    "estimate_noise": "pipeline",
+    "fit": "pipeline",
     "preview": "evaluation.preview",
     "refine": "pipeline",
 }
 
 __all__ = [
     "BoostDenoiseError",
+    "BoostDenoiseWarning",
     "FittedRefiner",
     "NoiseModel",
     "PaperMethod",

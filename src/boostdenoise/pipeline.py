@@ -1,4 +1,4 @@
-"""`refine` and `boost`."""
+"""`refine`, `boost`, `fit` and `estimate_noise`."""
 
 import time
 from dataclasses import replace
@@ -6,18 +6,24 @@ from typing import Any, Literal
 
 import torch
 
-from boostdenoise.arrays.batch import Batch, ChannelAxis
-from boostdenoise.arrays.scale import DataRange
+from boostdenoise.arrays.axes import Axis
+from boostdenoise.arrays.containers import is_instance, rewrap
+from boostdenoise.arrays.scale import DataRange, Scale
+from boostdenoise.calibration import frames_of_one_kind, sample, shared_noise
 from boostdenoise.devices import choose_device, isolated
-from boostdenoise.errors import InputError
-from boostdenoise.frames import Frames, NoiseArgument
-from boostdenoise.preprocessor import Preprocessor, check_protocol
-from boostdenoise.progress import part, progress_bar
+from boostdenoise.frames import Frames
+from boostdenoise.inputs import Inputs
+from boostdenoise.noise.model import NoiseModel
+from boostdenoise.options import checked_share, result_type, settings_for
+from boostdenoise.preprocessor import Preprocessor
+from boostdenoise.progress import Progress, progress_bar
 from boostdenoise.report import Report
-from boostdenoise.stage_two.effort import EffortName, effort_named
+from boostdenoise.sigma import NoiseArgument
+from boostdenoise.stage_two.effort import EffortName
 from boostdenoise.stage_two.fitted import FittedRefiner
-from boostdenoise.stage_two.method import Settings, improve
+from boostdenoise.stage_two.method import improve
 from boostdenoise.stage_two.paper import PaperMethod
+from boostdenoise.windows import Job
 
 
 def refine(
@@ -25,18 +31,22 @@ def refine(
     preprocessed: Any,
     sigma: NoiseArgument = None,
     *,
+    mask: Any = None,
     method: Literal["adaptive", "paper"] | PaperMethod = "adaptive",
     effort: EffortName = "balanced",
     fine_tune: bool = True,
     strength: float = 1.0,
+    grain: float = 0.0,
     preprocessor: Preprocessor | None = None,
     refiner: FittedRefiner | None = None,
     data_range: DataRange = None,
-    channel_axis: ChannelAxis = "auto",
+    channel_axis: Axis = "auto",
+    sequence_axis: Axis = "auto",
     dtype: Any = None,
+    out: Any = None,
     seed: int = 0,
     device: str | torch.device | None = None,
-    progress: bool | None = None,
+    progress: Progress = None,
     full_output: bool = False,
 ) -> Any:
     """Improve a denoiser's result by fine-tuning on the image itself, with no clean reference.
@@ -44,15 +54,21 @@ def refine(
     Parameters
     ----------
     noisy
-        A NumPy array (``HW``, ``HWC``), a tensor (``HW``, ``CHW``, ``NCHW``) or a PIL image. Three
-        channels are RGB. Other channels, and the planes of a stack, are denoised one by one.
+        A NumPy array (``HW``, ``HWC``), a tensor (``HW``, ``CHW``, ``NCHW``), a PIL image or an
+        xarray, or a stack of such images. A memory map or a Zarr array is read piece by piece, and
+        a Dask array stays lazy. RGB is denoised together, other channels one by one, and alpha
+        not at all.
     preprocessed
         The first stage's result, on `noisy`'s scale; for integers, floats in [0, 1] work too.
         None runs `preprocessor` first, as `boost` does.
     sigma
-        The noise, in `noisy`'s units: 25 for ``uint8``, 25/255 for floats in [0, 1]. A number, or
-        one per image, means white noise and is checked against the image. A `NoiseModel` is taken
-        as it is. None estimates it.
+        The noise, in `noisy`'s units: 25 for ``uint8``, 25/255 for floats in [0, 1]. A number means
+        white noise and is checked against the image. A `NoiseModel` is taken as it is. A list has
+        one of either for each image or channel, and an array a deviation for each pixel. None
+        estimates the noise.
+    mask
+        True at pixels to ignore and return untouched, with the shape of `noisy` or of one plane.
+        NaN, infinity and a masked array's mask mean the same.
     method
         ``"adaptive"``, or the published method [1]_ as ``"paper"`` or a `PaperMethod`.
     effort
@@ -61,6 +77,8 @@ def refine(
         False switches fine-tuning off and changes nothing else, which shows what it adds.
     strength
         Blends from the first stage (0) to the full result (1).
+    grain
+        The share of the removed luminance noise to put back, from 0 to 1. Colour noise stays out.
     preprocessor
         The first stage itself. ``effort="best"`` averages it over flips and rotations.
     refiner
@@ -71,14 +89,20 @@ def refine(
     channel_axis
         The axis of channels, or None for a stack of grey planes. By default it is a tensor's third
         from last, and an array's last if that is short.
+    sequence_axis
+        The axis of neighbouring planes, which help to denoise each other, or None. By default it
+        is an xarray's time or depth, an array's last stack axis, and never a tensor's batch axis.
     dtype
-        A float type for the result, where rounding would destroy low counts.
+        A float type for the result. Integers keep their flux, but cannot show a fifth of a photon.
+    out
+        An array of `noisy`'s shape, such as a memory map, to write each image into and return.
     seed
         The same seed gives the same result on one machine.
     device
         By default CUDA or MPS when present.
     progress
-        Whether to show a bar; by default only in a terminal or a notebook.
+        Whether to show a bar; by default only in a terminal or a notebook. A function is called
+        with the share done instead, and can cancel the call by raising an exception.
     full_output
         Whether to return a `Report` as well.
 
@@ -106,38 +130,37 @@ def refine(
     True
     """
     started = time.perf_counter()
-    if not 0 <= strength <= 1:
-        raise InputError(
-            f"strength runs from 0 (the first stage) to 1 (the full result), not {strength}."
-        )
-    if preprocessor is not None:
-        check_protocol(preprocessor)
-    with isolated(), progress_bar(progress) as advance:
-        where, batch = choose_device(device), Batch.of(noisy, channel_axis)
-        if not isinstance(method, PaperMethod) and method not in ("adaptive", "paper"):
-            raise InputError(f"method is 'adaptive', 'paper' or a PaperMethod, not {method!r}.")
-        paper = PaperMethod() if method == "paper" else None if method == "adaptive" else method
-        work = effort_named(effort) if fine_tune else replace(effort_named(effort), tuning=0)
-        settings = Settings(work, seed, preprocessor, refiner and refiner.on(where), paper)
-        shared = refiner.noise if refiner and sigma is None else sigma
-        frames = Frames(batch, preprocessed, shared, data_range, where)
-        result = batch.blank(dtype)
-        first_result = batch.blank(dtype) if full_output else None
-        indices, reports = list(batch.frames()), []
-        for index in indices:
-            plane, scale = frames.plane(index)
-            outcome = improve([plane], settings, part(advance, 1 / len(indices)))
-            ((image, first, report),) = outcome.planes
-            if first_result is not None:
-                scale.add_change(first_result[index], first - plane.noisy)
-            scale.add_change(result[index], first.lerp(image, strength).sub_(plane.noisy))
-            reports.append(replace(report, noise=report.noise.rescaled(scale.span, scale.low)))
-        refined = batch.restore(result, dtype)
-        if first_result is None:
-            return refined
-        return refined, Report(
-            tuple(reports), time.perf_counter() - started, batch.restore(first_result, dtype)
-        )
+    settings = settings_for(effort, seed, method, fine_tune, preprocessor, refiner)
+    sigma = refiner.noise if refiner and sigma is None else sigma
+    inputs = Inputs.of(noisy, preprocessed, sigma, mask, channel_axis, sequence_axis)
+    job = Job(
+        settings,
+        device,
+        Scale.given(data_range),
+        checked_share(strength, "strength", "0 (the first stage) to 1 (the full result)"),
+        checked_share(grain, "grain", "0 (none) to 1 (all of it)"),
+        result_type(inputs.noisy.array, dtype, out),
+        keeps_firsts=full_output,
+    )
+    if is_instance(inputs.noisy.array, "dask.array", "Array") and out is None and not full_output:
+        from boostdenoise.lazy import denoise_lazily  # Dask is optional.
+
+        return rewrap(denoise_lazily(inputs, job), noisy, dtype)
+
+    result = inputs.noisy.blank(job.dtype) if out is None else inputs.noisy.target(out)
+    firsts, reports = inputs.noisy.blank(job.dtype) if full_output else None, {}
+    with progress_bar(progress) as advance:
+        for position, denoised in job.run(inputs, advance):
+            result[position] = denoised.image
+            if firsts is not None:
+                firsts[position], reports[position] = denoised.first, denoised.reports
+    refined = rewrap(result.array, noisy, dtype) if out is None else out
+    if firsts is None:
+        return refined
+    frames = tuple(report for position in sorted(reports) for report in reports[position])
+    return refined, Report(
+        frames, time.perf_counter() - started, rewrap(firsts.array, noisy, dtype)
+    )
 
 
 def boost(
@@ -164,3 +187,68 @@ def boost(
     (96, 128, 3)
     """
     return refine(noisy, None, sigma, preprocessor=preprocessor, **options)
+
+
+def estimate_noise(noisy: Any, *, mask: Any = None, channel_axis: Axis = "auto") -> NoiseModel:
+    """Estimate the noise of an image, or the one model that a batch or stack shares.
+
+    Parameters
+    ----------
+    noisy, mask, channel_axis
+        As for `refine`, but grey or RGB only.
+
+    Returns
+    -------
+    NoiseModel
+        In the image's own units. It can be printed, saved, and passed as `sigma`.
+
+    Examples
+    --------
+    >>> import numpy as np, boostdenoise as bd
+    >>> from skimage import data
+    >>> noisy = data.camera() + np.random.default_rng(0).normal(0, 20, (512, 512))
+    >>> round(bd.estimate_noise(noisy).effective_sigma())
+    20
+    """
+    with isolated():
+        return shared_noise(sample(Inputs.of(noisy, None, None, mask, channel_axis, None)))
+
+
+def fit(
+    noisy: Any,
+    preprocessed: Any = None,
+    sigma: float | NoiseModel | None = None,
+    *,
+    mask: Any = None,
+    effort: EffortName = "balanced",
+    channel_axis: Axis = "auto",
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    progress: Progress = None,
+) -> FittedRefiner:
+    """Estimate the noise and fine-tune once, for a stack or later images of one instrument.
+
+    The guard still weighs the fine-tuning anew on each image that it is applied to.
+
+    Parameters
+    ----------
+    noisy, preprocessed, sigma, mask, effort, channel_axis, seed, device, progress
+        As for `refine`, but grey or RGB only. Without `preprocessed` the bundled network is used.
+
+    Examples
+    --------
+    >>> import numpy as np, boostdenoise as bd
+    >>> from skimage import data
+    >>> stack = np.random.default_rng(0).poisson(data.brick()[:64, :96] / 4, (3, 64, 96))
+    >>> bd.boost(stack, refiner=bd.fit(stack), dtype="float32").shape
+    (3, 64, 96)
+    """
+    settings = replace(settings_for(effort, seed), is_series=False)
+    with isolated(), progress_bar(progress, "fitting") as advance:
+        shots = sample(Inputs.of(noisy, preprocessed, sigma, mask, channel_axis, None))
+        if sigma is None:
+            noise = shared_noise([shot._replace(preprocessed=None) for shot in shots])
+            shots = [shot._replace(sigma=noise) for shot in shots]
+        frames = Frames(frames_of_one_kind(shots))
+        fitted = improve(frames.planes(choose_device(device)), settings, advance).fitted
+        return replace(fitted, noise=fitted.noise.rescaled(frames.scale.span, frames.scale.low))

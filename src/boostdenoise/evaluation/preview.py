@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image, ImageDraw, ImageFont
 
-from boostdenoise.arrays.batch import Batch, ChannelAxis
-from boostdenoise.arrays.scale import Scale, preprocessed_scale
+from boostdenoise.arrays.axes import Axis
+from boostdenoise.frames import Frames, frames_by_part
+from boostdenoise.inputs import Inputs
 
 _PANEL = 360
 _ZOOM = 4
@@ -14,7 +16,7 @@ _TITLE, _GAP = 28, 6
 
 
 def preview(
-    noisy: Any, preprocessed: Any, refined: Any, *, channel_axis: ChannelAxis = "auto"
+    noisy: Any, preprocessed: Any, refined: Any, *, channel_axis: Axis = "auto"
 ) -> Image.Image:
     """Show the noisy image, the first stage, the result and the removed noise, above a zoomed crop.
 
@@ -34,16 +36,10 @@ def preview(
     >>> bd.preview(noisy, report.preprocessed, refined).mode
     'RGB'
     """
-    batch = Batch.of(noisy, channel_axis)
-    index = next(batch.frames())
-    shown = batch.planes[index]
-    scale = Scale.of(shown)
-    images = [scale.to_unit(shown)[0].numpy()]
-    for name, image in (("preprocessed", preprocessed), ("refined", refined)):
-        pixels = batch.matching(image, name)[index]
-        images.append(
-            scale.within(preprocessed_scale(shown, pixels, None)).to_unit(pixels)[0].numpy()
-        )
+    (shown, first), (_, second) = (
+        _first_frame(noisy, image, channel_axis) for image in (preprocessed, refined)
+    )
+    images = [shown, first, second]
     removed = images[0] - images[2]
     images.append(0.5 + removed / (6 * removed.std() + 1e-12))
 
@@ -66,6 +62,15 @@ def preview(
         )
         ImageDraw.Draw(sheet).text((left + 2, 3), title, "black", ImageFont.load_default(18))
     return sheet
+
+
+def _first_frame(noisy: Any, result: Any, channel_axis: Axis) -> list[np.ndarray]:
+    """The first grey or RGB image of both, as CHW arrays on the unit scale."""
+    inputs = Inputs.of(noisy, result, None, None, channel_axis, None)
+    shot = inputs.shot((0,) * len(inputs.noisy.axes.stacked))
+    frames = next(iter(frames_by_part([shot], rgb=True).values()))
+    (plane,) = Frames(frames).planes(torch.device("cpu"))
+    return [image[0].numpy() for image in (plane.noisy, plane.first) if image is not None]
 
 
 def _busiest_square(grey: np.ndarray) -> tuple[int, int, int, int]:

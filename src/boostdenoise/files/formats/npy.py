@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from boostdenoise.arrays.batch import Batch
+from boostdenoise.arrays.axes import guess_channel_axis
 from boostdenoise.files.picture import Layer, Picture, check_size
 
 
@@ -12,7 +12,7 @@ def read(path: Path) -> Picture:
     mapped = np.lib.format.open_memmap(path, "r")
     check_size(int(np.prod(sorted(mapped.shape)[-2:])), mapped.shape)
     array = np.array(mapped)
-    samples = array[..., None] if Batch.of(array, name="the array").axis is None else array
+    samples = array[..., None] if guess_channel_axis(array.shape) is None else array
     return Picture([Layer(samples, is_rgb=samples.shape[-1] == 3)], array_shape=array.shape)
 
 

@@ -1,0 +1,59 @@
+"""Small, even samples of images, which keep every check quick at any size."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+_VALUES = 65_000
+_PATCHES = 128
+PATCH = 32
+
+
+def sample_values(images: Sequence[np.ndarray]) -> np.ndarray:
+    """Values from a grid over CHW images, in double precision."""
+    # An odd stride meets every colour of a mosaic.
+    stride = math.isqrt(sum(image.size for image in images) // _VALUES) | 1
+    return np.concatenate([image[..., ::stride, ::stride].ravel() for image in images], dtype=float)
+
+
+def sample_patches(images: Sequence[np.ndarray]) -> np.ndarray:
+    """``(N, C, h, w)`` patches that tile CHW images of one shape, or a share of them.
+
+    Their sides are multiples of 4, so images must be at least that large.
+    """
+    channels, *size = images[0].shape
+    height, width = (min(PATCH, side // 4 * 4) for side in size)
+    grid = (len(images), size[0] // height, size[1] // width)
+    count = math.prod(grid)
+    # A regular choice could fall into a few columns.
+    chosen = np.random.default_rng(0).choice(count, min(count, _PATCHES), replace=False)
+    patches = np.empty((len(chosen), channels, height, width))
+    for patch, image, row, column in zip(patches, *np.unravel_index(chosen, grid), strict=True):
+        top, left = row * height, column * width
+        patch[...] = images[image][:, top : top + height, left : left + width]
+    return patches
+
+
+def binned(patches: np.ndarray, factor: int) -> np.ndarray:
+    """Means over squares of `factor` pixels a side."""
+    rows = np.sum([patches[..., start::factor, :] for start in range(factor)], axis=0)
+    return np.sum([rows[..., start::factor] for start in range(factor)], axis=0) / factor**2
+
+
+def gradients(patches: np.ndarray) -> np.ndarray:
+    """The differences between neighbours in both directions, along one last axis."""
+    steps = (np.diff(patches, axis=axis) for axis in (-1, -2))
+    return np.concatenate([step.reshape(*step.shape[:-2], -1) for step in steps], -1)
+
+
+def finest_level(patches: np.ndarray) -> np.ndarray:
+    """The detail that alternates from pixel to pixel each way. White noise keeps its deviation."""
+    return np.diff(np.diff(patches, axis=-1), axis=-2) / 2
+
+
+def roughness(image: np.ndarray) -> float:
+    """The mean size of a CHW image's finest detail, which is mostly noise; 0 if it is tiny."""
+    if min(image.shape[1:]) < 4:
+        return 0.0
+    return float(np.abs(finest_level(sample_patches([image]))).mean())

@@ -1,0 +1,146 @@
+"""The forms of the `sigma` argument, and what each says of one part of an image."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boostdenoise.arrays.channels import Part
+from boostdenoise.arrays.sampling import roughness, sample_values
+from boostdenoise.arrays.scale import Scale, extent
+from boostdenoise.arrays.stack import Stack
+from boostdenoise.errors import InputError
+from boostdenoise.noise.checking import check_units
+from boostdenoise.noise.estimation import estimate_model
+from boostdenoise.noise.model import NoiseModel
+from boostdenoise.preprocessor import Sigma
+
+NoiseArgument = Sigma | NoiseModel | Sequence[NoiseModel] | None
+#: What the caller says of one frame's noise.
+Given = float | NoiseModel | None
+#: The same of one image: for all channels, for each of them, or a CHW map of deviations.
+Stated = Given | tuple[Given, ...] | np.ndarray
+
+
+def read_sigma(sigma: Any, noisy: Stack) -> Stack | np.ndarray:
+    """A `Stated` for each position in `noisy`."""
+    images, channels = math.prod(noisy.axes.stack_shape), noisy.axes.image_shape[0]
+    shape = getattr(sigma, "shape", ())
+    if len(shape) > 1 and math.prod(shape) not in (1, images, channels):
+        return noisy.per_pixel(sigma, "sigma", "uif")
+    values = _values(sigma)
+    # A number for each image is the common case, and a model for each channel.
+    is_per_channel = len(values) == channels > 1 and (
+        channels != images or isinstance(values[0], NoiseModel)
+    )
+    if not is_per_channel and len(values) not in (1, images):
+        raise InputError(
+            f"Got {len(values)} values of sigma for {images} images of {channels} channels. Give "
+            "one, one for each image, one for each channel, or an array with one for each pixel."
+        )
+    stated = np.empty(images, object)
+    if is_per_channel:
+        stated.fill(tuple(values))
+    else:
+        stated[:] = values
+    return stated.reshape(noisy.axes.stack_shape)
+
+
+def implies_rgb(stated: Stated) -> bool | None:
+    """Whether three channels must go together or apart to be as stated; None if either will do."""
+    if isinstance(stated, NoiseModel):
+        return 3 in map(len, (stated.spectrum or (), stated.rows, stated.columns)) or None
+    if isinstance(stated, tuple) and not can_join(stated):
+        return False
+    return None
+
+
+def can_join(channels: Sequence[Given]) -> bool:
+    """Whether one model can describe these channels, as it can if they differ only in strength."""
+    models = [model for model in channels if isinstance(model, NoiseModel)]
+    plain = [replace(m, brightness=(0,), variance=((0,),), gain=0) for m in models]
+    return len(set(plain)) <= 1
+
+
+def joined(channels: Sequence[Given], brightest: float) -> NoiseModel:
+    """One model for grey ones that `can_join`, and for values up to `brightest`."""
+    models = [m if isinstance(m, NoiseModel) else NoiseModel.white(m or 0) for m in channels]
+    knots = sorted({brightest, *(knot for model in models for knot in model.brightness)})
+    values = torch.tensor([[knots]], dtype=torch.float64)
+    variance = [replace(m, levels=None).variance_at(values).ravel().tolist() for m in models]
+    gain = min(model.gain for model in models)
+    return replace(models[0], brightness=tuple(knots), variance=variance, gain=gain)
+
+
+def given_for(stated: Stated, part: Part, pixels: np.ndarray, hidden: np.ndarray | None) -> Given:
+    """What is stated of `part`, whose `pixels` these are, in the image's units."""
+    if isinstance(stated, np.ndarray):
+        deviations = (part if len(stated) > 1 else part._replace(first=0)).of(stated)
+        return _from_map(deviations, hidden)
+    if isinstance(stated, tuple):
+        channels = stated[part.first : part.first + part.channels]
+        return channels[0] if len(set(channels)) == 1 else joined(channels, float(pixels.max()))
+    if isinstance(stated, NoiseModel) and len(stated.variance) == 3 and part.channels == 1:
+        return replace(stated, variance=(stated.variance[part.first % 3],))
+    return stated
+
+
+def on_scale(given: Given, pixels: np.ndarray, scale: Scale) -> Given:
+    """`given` on the unit scale, unless it is plainly in other units than the CHW `pixels`."""
+    if not given:
+        return given
+    if not isinstance(given, NoiseModel):
+        _check_not_above(f"sigma is {given:.4g}", given, pixels, scale)
+        return given / scale.span
+    level = given.deviation(sample_values([pixels]))
+    subject = f"The noise model or refiner is for noise of {level:.4g}"
+    _check_not_above(subject, level, pixels, scale)
+    if 0 < 50 * level < roughness(pixels):  # Only then is an estimate worth its time.
+        image = scale.to_unit(pixels)[0]
+        check_units(level / scale.span, estimate_model([image]), image)
+    return given.rescaled(1 / scale.span, -scale.low / scale.span)
+
+
+def _values(sigma: Any) -> list[Given]:
+    values = np.ravel(np.array(sigma.tolist() if isinstance(sigma, Tensor) else sigma, object))
+    if sigma is None or all(isinstance(value, NoiseModel) for value in values):
+        return list(values)
+    try:
+        numbers = [float(value) for value in values]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"sigma must be a number, a NoiseModel, a list of either, or an array, not {sigma!r}."
+        ) from error
+    if not all(0 <= number < math.inf for number in numbers):
+        raise InputError(f"sigma must be finite and not negative, not {sigma}.")
+    return list(numbers)
+
+
+def _from_map(deviations: np.ndarray, hidden: np.ndarray | None) -> NoiseModel:
+    """The model for a CHW map. Channels share its pattern, each at a strength of its own."""
+    deviations = np.ma.filled(deviations.astype(np.float32), np.nan)
+    if hidden is not None:
+        gaps = hidden.any(0)
+        deviations[:, gaps] = 0 if gaps.all() else deviations[:, ~gaps].mean(1, keepdims=True)
+    models = [NoiseModel.from_deviations(plane) for plane in deviations]
+    if len(models) == 1:
+        return models[0]
+    shared = NoiseModel.from_deviations(np.hypot.reduce(deviations))
+    return replace(shared, variance=tuple(model.variance[0] for model in models))
+
+
+def _check_not_above(subject: str, level: float, pixels: np.ndarray, scale: Scale) -> None:
+    """Refuse a level that exceeds the whole range of the image, unless that is flat."""
+    spanned = extent([pixels])
+    # A handful of pixels can lie close together by chance.
+    if spanned > 0 and level > (spanned if pixels.size >= 32 else max(spanned, scale.span)):
+        raise InputError(
+            f"{subject}, but the image's values span only {spanned:.4g}. Noise is stated in the "
+            "image's own units: 25 for values up to 255 is 25 / 255 for floats in [0, 1]."
+        )
