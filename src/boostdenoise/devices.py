@@ -1,24 +1,48 @@
-"""Where the work runs, and at what precision."""
+"""Where the work runs, and at what precision.
 
-from collections.abc import Iterator
+Nothing here writes to torch's global settings, which all of the caller's threads share. Autocast,
+gradient modes and `TorchFunctionMode` belong to the thread that enters them.
+"""
+
+import logging
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
 
 import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from boostdenoise.errors import InputError
 
+_log = logging.getLogger(__name__)
+
+_PRODUCTS = {F.conv2d, F.linear, torch.matmul, Tensor.matmul, torch.bmm, torch.baddbmm}
+_DRAWS = {Tensor.normal_, Tensor.uniform_, torch.rand, torch.randn}
+
 
 def choose_device(requested: str | torch.device | None = None) -> torch.device:
-    """The requested device, or else CUDA or MPS when present, or else the CPU."""
-    if requested is None:
-        if torch.cuda.is_available():
-            return torch.device("cuda")
-        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    """The requested device, or else a CUDA GPU that works, or else the CPU."""
+    if requested is not None:
+        return _usable(requested)
+    if torch.cuda.is_available():
+        try:
+            return _usable("cuda")
+        except InputError as error:
+            _log.warning("%s Running on the CPU.", error.__cause__)
+    return torch.device("cpu")
+
+
+def _usable(device: str | torch.device) -> torch.device:
+    """Run one kernel: a GPU may be older than this build of torch, and Apple's have no float64."""
     try:
-        return torch.empty(0, device=requested).device
-    except (RuntimeError, AssertionError) as error:
+        probe = torch.ones((), dtype=torch.float64, device=device)
+        probe.item()
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).splitlines()[0]
-        raise InputError(f"Device {requested!r} is not usable ({reason}). Try 'cpu'.") from error
+        raise InputError(f"Device {device!r} is not usable ({reason}). Try 'cpu'.") from error
+    return probe.device
 
 
 def fast_precision(device: torch.device) -> torch.autocast:
@@ -39,11 +63,40 @@ def reproducible(device: torch.device) -> AbstractContextManager[None]:
     return cudnn.flags(cudnn.enabled, benchmark=False, deterministic=True, allow_tf32=False)
 
 
+class _DoubleProducts(TorchFunctionMode):
+    """Convolutions and matrix products in float64, which no setting rounds to TF32."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func not in _PRODUCTS:
+            return func(*args, **kwargs or {})
+        doubles = (arg.double() if isinstance(arg, Tensor) else arg for arg in args)
+        return func(*doubles, **kwargs or {}).to(args[0].dtype)
+
+
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """Switch off every reduced precision, the caller's included."""
-    with torch.autocast(device.type, enabled=False), reproducible(device):
+    products = _DoubleProducts() if device.type == "cuda" else nullcontext()
+    with torch.autocast(device.type, enabled=False), products:
         yield
+
+
+class _PrivateStream(TorchFunctionMode):
+    """Random numbers from a generator of its own, for layers that cannot be handed one."""
+
+    def __init__(self, seed: int) -> None:
+        self._generator = torch.Generator().manual_seed(seed)
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        # torch.nn.init's functions always name their generator.
+        if (func in _DRAWS or "generator" in kwargs) and kwargs.get("generator") is None:
+            kwargs = kwargs | {"generator": self._generator}
+        return func(*args, **kwargs)
 
 
 def _keep_freed_memory() -> None:
@@ -59,17 +112,17 @@ def _keep_freed_memory() -> None:
 def isolated(seed: int | None = None) -> Iterator[None]:
     """Run as if the caller had set nothing, and leave the caller's state as it was.
 
-    Inside, inference mode, gradients and autocast are off. With `seed`, torch's global random
-    stream is a private one, as building a network needs.
+    Inside, inference mode, gradients and autocast are off. With `seed`, new networks are built on
+    the CPU, and their weights and `torch.rand` and `torch.randn` draw from a private stream.
     """
     _keep_freed_memory()
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.no_grad())
-        for kind in ("cpu", "cuda", "mps"):
+        for kind in ("cpu", "cuda"):
             if torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))
         if seed is not None:
-            stack.enter_context(torch.random.fork_rng(devices=[]))
-            torch.default_generator.manual_seed(seed)
+            stack.enter_context(torch.device("cpu"))
+            stack.enter_context(_PrivateStream(seed))
         yield

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
 from boostdenoise.networks.block import TransformerBlock, conv
 from boostdenoise.progress import Advance
@@ -53,22 +54,27 @@ class PaperMethod:
         if min(self.steps, self.blocks, self.width - 1) < 1 or not self.learning_rate > 0:
             raise InputError("steps, blocks and learning_rate must be positive, and width over 1.")
 
-    def run(self, noisy: Tensor, preprocessed: Tensor, sigma: float, advance: Advance) -> Tensor:
+    def run(
+        self, noisy: Tensor, preprocessed: Tensor, sigma: float, advance: Advance, seed: int = 0
+    ) -> Tensor:
         """The network's output after the last step."""
         result = preprocessed
-        for output in self.iterate(noisy, preprocessed, sigma):
+        for output in self.iterate(noisy, preprocessed, sigma, seed):
             result = output
             advance(1 / self.steps)
         return result
 
-    def iterate(self, noisy: Tensor, preprocessed: Tensor, sigma: float) -> Iterator[Tensor]:
+    def iterate(
+        self, noisy: Tensor, preprocessed: Tensor, sigma: float, seed: int = 0
+    ) -> Iterator[Tensor]:
         """The network's output after each step, for NCHW images in [0, 1]."""
         channels = noisy.shape[1]
-        head = conv(self.width, channels, 3)
+        with isolated(seed):
+            head = conv(self.width, channels, 3)
+            blocks = (TransformerBlock(self.width) for _ in range(self.blocks))
+            network = nn.Sequential(conv(channels, self.width, 3), *blocks, head)
         if self.zero_init:
             nn.init.zeros_(head.weight)
-        blocks = (TransformerBlock(self.width) for _ in range(self.blocks))
-        network = nn.Sequential(conv(channels, self.width, 3), *blocks, head)
         network.to(noisy, memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimiser = torch.optim.Adam(network.parameters(), self.learning_rate)
         noisy_weight = self.noisy_weight
