@@ -13,7 +13,7 @@ from torch import nn
 from tqdm.auto import trange
 
 from boostdenoise.atomic import replacing
-from boostdenoise.errors import InputError
+from boostdenoise.errors import InputError, WeightsError
 from boostdenoise.training.descent import Descent
 from boostdenoise.training.feeding import DrawBatch, drawn, repeated
 
@@ -90,6 +90,8 @@ def fit(
     objective.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     descent = Descent(objective, device, schedule.compiled)
     start = _resume(folder / CHECKPOINT, descent)
+    if start >= schedule.steps and rank == 0:
+        on_checkpoint(start)  # The run may have stopped just after its last checkpoint.
     draws = range(start // repeats, schedule.steps // repeats + repeats)
     fresh = drawn(draw_batch, draws, schedule.seed, rank, schedule.workers)
     batches = islice(repeated(fresh, repeats, device), start % repeats, None)
@@ -103,11 +105,19 @@ def fit(
         if not all(parameter.isfinite().all() for parameter in objective.parameters()):
             raise InputError(f"Training diverged before step {done}. Lower the learning rate.")
         if rank == 0:
-            folder.mkdir(parents=True, exist_ok=True)
-            with replacing(folder / CHECKPOINT) as temporary:
-                state = {"format": _FORMAT_VERSION, "step": done, **descent.state_dict()}
-                torch.save(state, temporary)
+            _save(folder / CHECKPOINT, descent, done)
             on_checkpoint(done)
+
+
+def _save(path: Path, descent: Descent, step: int) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as temporary:
+            torch.save({"format": _FORMAT_VERSION, "step": step, **descent.state_dict()}, temporary)
+    except (OSError, RuntimeError) as error:  # torch reports a full disk as a RuntimeError.
+        raise WeightsError(
+            f"Cannot write {path} ({error}). Make room, and run the command again to resume."
+        ) from error
 
 
 def _resume(path: Path, descent: Descent) -> int:

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from boostdenoise.devices import isolated
 from boostdenoise.errors import InputError
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import (
+    CONFIG_FILE,
     WEIGHTS_FILE,
     Network,
     bundled_folder,
@@ -40,17 +40,20 @@ _log = logging.getLogger(__name__)
 
 
 def _starting_network(kind: type[Network], start: str | None, output: Path, seed: int) -> Network:
-    if (output / WEIGHTS_FILE).exists():
-        if not (output / CHECKPOINT).exists():
-            raise InputError(
-                f"{output} holds weights but no run to resume. Choose another output folder."
-            )
-        start = str(output.resolve())  # The run's own configuration.
-    with isolated(seed):
-        if start is None:
-            return untrained(kind, bundled_folder(kind))
-        folder = bundled_folder(kind) if start == "bundled" else Path(start)
-        return load_folder(kind, folder, torch.device("cpu")).requires_grad_().train()
+    resumes = (output / CHECKPOINT).exists()
+    if (output / WEIGHTS_FILE).exists() and not resumes:
+        raise InputError(
+            f"{output} holds weights but no run to resume. Choose another output folder."
+        )
+    folder = bundled_folder(kind) if start is None or start == "bundled" else Path(start)
+    if resumes and (output / CONFIG_FILE).exists():
+        network = untrained(kind, output)  # The checkpoint has its weights.
+    elif start is None:
+        network = untrained(kind, folder, seed)
+    else:
+        network = load_folder(kind, folder, torch.device("cpu")).requires_grad_().train()
+    network.check_folder(output)
+    return network
 
 
 def _check_crop(crop: int, largest: float = float("inf")) -> None:
