@@ -1,13 +1,38 @@
 """Any denoising checkpoint whose architecture spandrel recognises."""
 
+from typing import Any
+
 import torch
+from torch import Tensor, nn
 
 from boostdenoise.adapters.pretrained import build_from
 from boostdenoise.adapters.weights import State, Weights
 from boostdenoise.adapters.wrapping import wrap
+from boostdenoise.arrays.filters import mirror_to
 from boostdenoise.errors import WeightsError
 from boostdenoise.networks.saving import freeze
 from boostdenoise.preprocessor import Preprocessor
+
+
+class _Described(nn.Module):
+    """A network that is padded for and called as spandrel describes it.
+
+    Calling the descriptor itself would clamp the output to [0, 1], and fix the noise level of a
+    network that takes one.
+    """
+
+    def __init__(self, descriptor: Any) -> None:
+        super().__init__()
+        self.network, self._descriptor = descriptor.model, descriptor
+        self.takes_level = descriptor.architecture.id == "DRUNet" or "FDnCNN" in descriptor.tags
+
+    def forward(self, image: Tensor) -> Tensor:
+        height, width = image.shape[-2:]
+        right, bottom = self._descriptor.size_requirements.get_padding(width, height)
+        padded = mirror_to(image, height + bottom, width + right)
+        if self.takes_level:
+            return self.network(padded)[..., :height, :width]
+        return self._descriptor._call_fn(self.network, padded)[..., :height, :width]
 
 
 def recognise(state: State, device: torch.device, architecture: str | None = None) -> Preprocessor:
@@ -29,16 +54,10 @@ def recognise(state: State, device: torch.device, architecture: str | None = Non
         raise WeightsError(
             f"These {name} weights are not a denoiser's: choose a denoising checkpoint."
         )
-    # spandrel's own call fixes the noise level and clamps the output, so the bare module is used.
-    network = found.model
+    network = _Described(found)
     freeze(network, device)
-    takes_level = name == "DRUNet" or "FDnCNN" in found.tags
     return wrap(
-        network,
-        sigma="channel" if takes_level else None,
-        channels=found.input_channels,
-        multiple=found.size_requirements.multiple_of,
-        minimum=found.size_requirements.minimum,
+        network, sigma="channel" if network.takes_level else None, channels=found.input_channels
     )
 
 

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 from spandrel import ModelLoader
+from spandrel.architectures import FBCNN, SCUNet, Uformer
 
 import boostdenoise as bd
+from boostdenoise.arrays.filters import mirror_to
 from boostdenoise.evaluation.metrics import psnr
 from boostdenoise.files.datasets import image_paths, read_sample
 from support import SHARED, needs_shared
@@ -54,6 +56,29 @@ def test_drunet_is_told_the_level(weights):
     assert torch.allclose(
         bd.adapters.load("drunet", weights("drunet"))(noisy, 0.3), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: FBCNN.FBCNN(nc=[8, 8, 8, 512], nb=2),  # Returns a tuple.
+        lambda: Uformer.Uformer(embed_dim=8, depths=[1] * 9),  # Takes only squares.
+        lambda: SCUNet.SCUNet(in_nc=3, config=[1] * 7),
+    ],
+    ids=["FBCNN", "Uformer", "SCUNet"],
+)
+def test_a_recognised_network_runs_as_in_spandrel_but_unclamped(build, tmp_path):
+    torch.manual_seed(0)
+    torch.save(build().state_dict(), path := tmp_path / "weights.pth")
+    noisy, state = random_image(1, 3, 44, 132), torch.get_rng_state()
+    adapter = bd.adapters.load("checkpoint", path, device="cpu")
+    assert torch.equal(torch.get_rng_state(), state)
+    descriptor = ModelLoader().load_from_file(path)
+    right, bottom = descriptor.size_requirements.get_padding(132, 44)
+    expected = descriptor(mirror_to(noisy, 44 + bottom, 132 + right))[..., :44, :132]
+    result = adapter(noisy, 0.1)
+    assert torch.allclose(result.clamp(0, 1), expected, atol=1e-4)
+    assert result.min() < 0
 
 
 def test_ircnn_changes_network_every_two_levels(weights):
