@@ -12,7 +12,6 @@ from safetensors.torch import load_file
 import boostdenoise as bd
 from boostdenoise.cli import main
 from boostdenoise.networks.extension import Extension
-from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import bundled
 from boostdenoise.training import loop
 from support import SIGMA, as_bytes, needs_cuda, photograph, psnr, with_noise
@@ -107,14 +106,6 @@ def test_saved_weights_are_not_trained_over(images, tmp_path, capsys):
     bd.UTransformer().save_pretrained(tmp_path / "mine")
     assert train(images, tmp_path / "mine", "--steps", "1") == 1
     assert "another output folder" in capsys.readouterr().err
-
-
-def test_the_refiner_trains(images, tmp_path):
-    assert (
-        train(images, tmp_path / "run", "--network", "refiner", "--examples", "3", "--steps", "2")
-        == 0
-    )
-    assert Refiner.from_pretrained(tmp_path / "run").head.weight.abs().sum() > 0
 
 
 def test_the_extension_trains_and_leaves_its_base_alone(images, tmp_path, caplog):

@@ -1,9 +1,9 @@
-"""Train the U-Transformer, its extension or the refiner. Run it again to resume."""
+"""Train the U-Transformer or its extension. Run it again to resume."""
 
 import argparse
 from pathlib import Path
 
-from boostdenoise.cli.common import add_device, load_named, positive
+from boostdenoise.cli.common import add_device, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--network",
-        choices=("utransformer", "extension", "refiner"),
+        choices=("utransformer", "extension"),
         default="utransformer",
         help="default: utransformer",
     )
@@ -47,26 +47,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--compile", action="store_true", help="use torch.compile, which pays on a long GPU run")
     add("--seed", type=int, default=0, help="default: 0")
     add_device(parser)
-    refiner = parser.add_argument_group("refiner only").add_argument
-    refiner(
-        "--first-stage",
-        action="append",
-        default=[],
-        metavar="NAME[=WEIGHTS]",
-        help="an adapter to learn to refine; repeatable",
-    )
-    refiner(
-        "--examples",
-        type=positive,
-        default=300,
-        help="images to keep evidence of, at 16 MB each (default: 300)",
-    )
 
 
 def run(options: argparse.Namespace) -> int:
     from boostdenoise.devices import choose_device
     from boostdenoise.training.loop import Schedule
-    from boostdenoise.training.recipes import train_extension, train_refiner, train_utransformer
+    from boostdenoise.training.recipes import train_extension, train_utransformer
 
     rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
     schedule = Schedule(
@@ -79,22 +65,7 @@ def run(options: argparse.Namespace) -> int:
         options.workers,
         options.compile,
     )
-    common = (
-        options.images,
-        options.output,
-        schedule,
-        options.crop,
-        options.weights,
-        choose_device(options.device),
-    )
-    if options.network == "refiner":
-        train_refiner(
-            *common,
-            [load_named(name, options.device) for name in options.first_stage],
-            options.examples,
-        )
-    elif options.network == "extension":
-        train_extension(*common)
-    else:
-        train_utransformer(*common)
+    train = train_extension if options.network == "extension" else train_utransformer
+    device = choose_device(options.device)
+    train(options.images, options.output, schedule, options.crop, options.weights, device)
     return 0

@@ -1,7 +1,7 @@
 """Training each network from a folder of images to a folder of weights."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from math import log10
@@ -10,11 +10,9 @@ from statistics import fmean
 
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from boostdenoise.errors import InputError
 from boostdenoise.networks.extension import Extension
-from boostdenoise.networks.refiner import Refiner
 from boostdenoise.networks.saving import (
     CONFIG_FILE,
     WEIGHTS_FILE,
@@ -25,16 +23,12 @@ from boostdenoise.networks.saving import (
 )
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.preprocessor import Preprocessor
 from boostdenoise.stage_two.effort import Effort
 from boostdenoise.stage_two.evidence import Networks, from_network
-from boostdenoise.training.cases import SIDE, Cases, draw_problem
 from boostdenoise.training.data import Data, load_data
 from boostdenoise.training.extension import ExtensionObjective
-from boostdenoise.training.feeding import drawn
 from boostdenoise.training.first_stage import FirstStageObjective, draw_batch
-from boostdenoise.training.loop import CHECKPOINT, Schedule, fit, process_group, process_rank
-from boostdenoise.training.second_stage import SecondStageObjective
+from boostdenoise.training.loop import CHECKPOINT, Schedule, fit, process_group
 
 _log = logging.getLogger(__name__)
 
@@ -56,9 +50,9 @@ def _starting_network(kind: type[Network], start: str | None, output: Path, seed
     return network
 
 
-def _check_crop(crop: int, largest: float = float("inf")) -> None:
-    if crop % 8 or not 16 <= crop <= largest:
-        raise InputError(f"The crop must be a multiple of 8, from 16 to {largest}, not {crop}.")
+def _check_crop(crop: int) -> None:
+    if crop % 8 or crop < 16:
+        raise InputError(f"The crop must be a multiple of 8, at least 16, not {crop}.")
 
 
 def _validate(
@@ -117,37 +111,3 @@ def train_extension(
 
         draw = partial(draw_batch, data.draw, schedule.batch, crop)
         fit(ExtensionObjective(network, networks.opinion), draw, schedule, output, device, save)
-
-
-def train_refiner(
-    images: Path,
-    output: Path,
-    schedule: Schedule,
-    crop: int,
-    start: str | None,
-    device: torch.device,
-    first_stages: Sequence[Preprocessor],
-    examples: int,
-) -> None:
-    """Train the block against the bundled networks, on `examples` images for each process."""
-    _check_crop(crop, SIDE)
-    network, data = _starting_network(Refiner, start, output, schedule.seed), load_data(images)
-    with process_group(device) as device:
-        draw = partial(draw_problem, data.draw)
-        problems = drawn(draw, range(examples), schedule.seed, process_rank(), schedule.workers)
-        problems = tqdm(problems, "evidence", examples, disable=None)
-        cases = Cases(problems, examples, Networks.bundled(device), first_stages)
-
-        def save(step: int) -> None:
-            network.save_pretrained(output)
-
-        objective = SecondStageObjective(network)
-        fit(
-            objective,
-            partial(cases.draw_batch, schedule.batch, crop),
-            # The cases are on the device already, and the network's features cannot be turned.
-            replace(schedule, repeats=1, workers=0),
-            output,
-            device,
-            save,
-        )
