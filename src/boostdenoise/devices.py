@@ -6,7 +6,7 @@ gradient modes and `TorchFunctionMode` belong to the thread that enters them.
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -53,14 +53,6 @@ def fast_precision(device: torch.device) -> torch.autocast:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     # Inside a caller's autocast the cache would outlive a step, and hide the weights' updates.
     return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
-
-
-def reproducible(device: torch.device) -> AbstractContextManager[None]:
-    """On CUDA, convolutions that give the same bits on every run and do not round float32."""
-    if device.type != "cuda":
-        return nullcontext()
-    cudnn = torch.backends.cudnn
-    return cudnn.flags(cudnn.enabled, benchmark=False, deterministic=True, allow_tf32=False)
 
 
 class _DoubleProducts(TorchFunctionMode):

@@ -14,7 +14,7 @@ from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
 from boostdenoise.inputs import Shot
 from boostdenoise.sigma import given_for, implies_rgb, on_scale
-from boostdenoise.stage_two.method import Plane
+from boostdenoise.stage_two.planes import Plane
 
 
 class Frame:

@@ -11,8 +11,8 @@ from boostdenoise.errors import InputError
 from boostdenoise.preprocessor import Preprocessor, check_protocol
 from boostdenoise.stage_two.effort import EffortName, effort_named
 from boostdenoise.stage_two.fitted import FittedRefiner
-from boostdenoise.stage_two.method import Settings
 from boostdenoise.stage_two.paper import PaperMethod
+from boostdenoise.stage_two.planes import Settings
 
 
 def settings_for(

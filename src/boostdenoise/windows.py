@@ -22,7 +22,8 @@ from boostdenoise.preprocessor import Preprocessor, call_frozen
 from boostdenoise.progress import Advance, part, unwatched
 from boostdenoise.report import FrameReport
 from boostdenoise.stage_two.fitted import FittedRefiner
-from boostdenoise.stage_two.method import Settings, improve
+from boostdenoise.stage_two.method import improve
+from boostdenoise.stage_two.planes import Settings
 from boostdenoise.stage_two.series import REACH
 
 _LONGEST, _SHORTEST = 32, 4  # Images in a window, besides their neighbours.
@@ -139,11 +140,15 @@ class Job:
         lesson = lesson if lesson and lesson.teach(frames) else None
         fitted = self.settings.fitted or (lesson.fitted if lesson else None)
         together = Frames(frames, self.data_range)
-        planes, scale = together.planes(device), together.scale
+        scale = together.scale
+        planes = [
+            plane._replace(is_wanted=index in results)
+            for index, plane in enumerate(together.planes(device))
+        ]
         settings = replace(self.settings, fitted=fitted and fitted.on(device))
         outcome = improve(planes, settings, advance)
-        for index, result in results.items():
-            (image, first, report), plane = outcome.planes[index], planes[index]
+        for (index, result), refined in zip(results.items(), outcome.planes, strict=True):
+            (image, first, report), plane = refined, planes[index]
             together.write(
                 index, piece.of(result.image), self._finished(image, first, plane.noisy), plane
             )

@@ -9,7 +9,8 @@ from boostdenoise.arrays.filters import orient, unorient
 from boostdenoise.networks.cues import read_cues
 from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.matching import MatchingBlock, _cells_and_windows
-from boostdenoise.stage_two.evidence import Inquiry, Networks
+from boostdenoise.networks.saving import bundled
+from boostdenoise.stage_two.estimate import extended
 from support import SIGMA, needs_cuda, photograph, psnr, with_noise
 
 CPU = torch.device("cpu")
@@ -48,7 +49,7 @@ def test_matching_is_the_same_on_a_gpu():
 
 @torch.no_grad()
 def test_an_untrained_extension_is_the_mean_of_two_views():
-    network, noisy = Networks.bundled(CPU).opinion, torch.tensor(with_noise(photograph()))
+    network, noisy = bundled(bd.UTransformer, CPU), torch.tensor(with_noise(photograph()))
     noisy = noisy[None, None, :40]
     extension = Extension(network.feature_width, (64, 64), ("c", "m", ""))
     grey = used_channels(torch.tensor([1]))
@@ -60,5 +61,5 @@ def test_an_untrained_extension_is_the_mean_of_two_views():
 def test_the_bundled_extension_gains_where_structure_repeats():
     clean = np.tile(photograph()[70:84, 60:74], (8, 8))
     noisy = torch.tensor(with_noise(clean))[None, None]
-    evidence = Networks.bundled(CPU).gather(noisy, NOISE, Inquiry(views=1))
-    assert psnr(clean, evidence.second[0, 0]) > psnr(clean, evidence.single[0, 0]) + 1
+    best, plain, *_ = extended(bundled(bd.UTransformer, CPU), bundled(Extension, CPU), noisy, NOISE)
+    assert psnr(clean, best[0, 0]) > psnr(clean, plain[0, 0]) + 1

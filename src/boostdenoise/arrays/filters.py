@@ -1,7 +1,5 @@
 """Small spatial operations on NCHW tensors that work at any size."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -55,11 +53,3 @@ def orient(image: Tensor, index: int) -> Tensor:
 def unorient(image: Tensor, index: int) -> Tensor:
     """Invert `orient`."""
     return orient(image.transpose(-1, -2) if index & 4 else image, index & 3)
-
-
-def mean_over_views(
-    function: Callable[[Tensor], Tensor], image: Tensor, views: Sequence[int]
-) -> Tensor:
-    """The mean of a function's results on several orientations, each turned back."""
-    first, *others = (unorient(function(orient(image, view)), view) for view in views)
-    return sum(others, first) / len(views)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from torch import Tensor
 from boostdenoise.progress import Advance, unwatched
 
 Window = tuple[slice, slice]
+Result = TypeVar("Result", Tensor, tuple[Tensor, ...])
 
 TILE = 704
 # Also the grid that tiles start on, so that attention windows fall as in the whole image.
@@ -29,7 +31,7 @@ def windows(image: Tensor, tile: int = TILE) -> list[Window]:
     return [(rows, columns) for rows in _spans(height, tile) for columns in _spans(width, tile)]
 
 
-def _cut(image: Tensor, window: Window) -> Tensor:
+def cut(image: Tensor, window: Window) -> Tensor:
     """A view of one tile."""
     return image[..., window[0], window[1]]
 
@@ -46,19 +48,20 @@ def _fade(span: slice, size: int, like: Tensor) -> Tensor:
 
 
 def map_tiles(
-    function: Callable[..., Tensor], *images: Tensor, tile: int = TILE, advance: Advance = unwatched
-) -> Tensor:
-    """Apply `function` to matching tiles of `images`, and cross-fade the results."""
+    function: Callable[..., Result], *images: Tensor, tile: int = TILE, advance: Advance = unwatched
+) -> Result:
+    """Apply `function` to matching tiles of `images`, and cross-fade its one or several results."""
     size = images[0].shape[-2:]
     tiles = windows(images[0], tile)
-    result = torch.empty(0)
-    for index, window in enumerate(tiles):
-        piece = function(*(_cut(image, window) for image in images))
+    results: list[Tensor] = []
+    for window in tiles:
+        output = function(*(cut(image, window) for image in images))
         advance(1 / len(tiles))
         if len(tiles) == 1:
-            return piece
-        if index == 0:
-            result = piece.new_zeros(*piece.shape[:-2], *size)
-        rows, columns = (_fade(span, side, piece) for span, side in zip(window, size, strict=True))
-        _cut(result, window).addcmul_(piece, rows[:, None] * columns)
-    return result
+            return output
+        pieces = [output] if isinstance(output, Tensor) else output
+        results = results or [piece.new_zeros(*piece.shape[:-2], *size) for piece in pieces]
+        rows, columns = (_fade(*axis, pieces[0]) for axis in zip(window, size, strict=True))
+        for result, piece in zip(results, pieces, strict=True):
+            cut(result, window).addcmul_(piece, rows[:, None] * columns)
+    return results[0] if isinstance(output, Tensor) else tuple(results)

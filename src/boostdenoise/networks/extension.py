@@ -47,7 +47,7 @@ class Extension(SavedNetwork):
     def forward(
         self, network: UTransformer, noisy: Tensor, cues: NoiseCues, used: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """The corrected image, and `network.denoise_opponent`'s image and features.
+        """The corrected image, and `network`'s own results upright and turned.
 
         `used` is zero for a grey image's empty channels, where nothing trains the networks.
         """
@@ -63,8 +63,8 @@ class Extension(SavedNetwork):
         )
         seen = [channels_last(t) for t in (features, turned_features, removed, doubt)]
         x = self.stem(mean, cues) + self.from_views(torch.cat(seen, 1))
-        del seen, turned, turned_features  # A tile's memory peaks in the blocks.
+        del seen, features, turned_features  # A tile's memory peaks in the blocks.
         x = self.encoder(x)
         x = x + channels_last(F.pixel_shuffle(self.up(self.middle(self.down(x))), 2))
         change = F.pixel_shuffle(0.2 * self.head(self.decoder(x)) * cues.level, 2)
-        return mean + change, single, features
+        return mean + change, single, turned

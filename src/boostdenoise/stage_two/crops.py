@@ -25,29 +25,28 @@ class CropSampler:
     The estimate has absorbed some of the noise, so a network trained on it seems to predict the
     noisy image better than it does. Only on cells that training never scored is that bias absent.
 
-    `plain` is the untuned network's output: where the estimate departs from it, there is most to
-    learn, and crops are drawn there more often.
+    `repeats` is a map of how much the image's repetition has changed the estimate. There is most to
+    learn where it is large, so crops are drawn there more often.
     """
 
     def __init__(
-        self, noisy: Tensor, estimate: Tensor, plain: Tensor, noise: NoiseModel, seed: int
+        self, noisy: Tensor, estimate: Tensor, repeats: Tensor, noise: NoiseModel, seed: int
     ) -> None:
-        self.noisy, self.estimate, self.plain, self.noise = noisy, estimate, plain, noise
-        departure = F.avg_pool2d((estimate - plain).square_(), CELL).mean(1)
+        self.noisy, self.estimate, self.repeats, self.noise = noisy, estimate, repeats, noise
         # The power spreads the crops a little wider, which gained more on validation images.
-        promise = departure[0].cpu().double().numpy() ** 0.75 + 1e-30
-        self._columns = promise.shape[1]
+        weights = F.avg_pool2d(repeats, CELL)[0, 0].cpu().double().numpy() ** 0.75 + 1e-30
+        self._columns = weights.shape[1]
         # One cell from each run of similar detail, so that a few cells represent the image. Read
         # from the noisy image, the choice does not change with the tiling or the first stage.
-        count = min(promise.size // 4, 3 + promise.size // 28, _MOST_HELD_OUT)
+        count = min(weights.size // 4, 3 + weights.size // 28, _MOST_HELD_OUT)
         rng = np.random.default_rng(seed)
         runs = np.array_split(_detail(noisy).argsort(stable=True).cpu().numpy(), count)
         self._held_out = [int(rng.choice(run)) for run in runs]
         self._trained = torch.ones_like(self.estimate[:, :1], dtype=torch.bool)
         for top, left in map(self._corner, self._held_out):
             self._trained[..., top : top + CELL, left : left + CELL] = False
-        promise.flat[self._held_out] = 0
-        self._cumulative = promise.cumsum() / promise.sum()
+        weights.flat[self._held_out] = 0
+        self._cumulative = weights.cumsum() / weights.sum()
 
     @staticmethod
     def fits(image: Tensor) -> bool:
@@ -62,18 +61,18 @@ class CropSampler:
         corners = corners.clip(0, (np.array(self.estimate.shape[-2:]) - side).clip(0))
         return [torch.cat([i[..., y : y + side, x : x + side] for y, x in corners]) for i in images]
 
-    def _promising(self, count: int, side: int, rng: np.random.Generator) -> np.ndarray:
-        """The corners of squares whose centres lie in cells drawn by their promise."""
+    def _corners(self, count: int, side: int, rng: np.random.Generator) -> np.ndarray:
+        """The corners of squares whose centres lie in cells drawn by their weight."""
         cells = [self._corner(cell) for cell in self._cumulative.searchsorted(rng.random(count))]
         return np.array(cells) + rng.integers(0, CELL + 1, (count, 2)) - side // 2
 
     def regions(self, count: int, side: int, rng: np.random.Generator) -> list[Tensor]:
-        """Squares of the estimate and the plain output, cut short where the image is smaller."""
-        return self._crops(self._promising(count, side, rng), side, self.estimate, self.plain)
+        """Squares of the estimate and of `repeats`, cut short where the image is smaller."""
+        return self._crops(self._corners(count, side, rng), side, self.estimate, self.repeats)
 
     def training_crops(self, count: int, rng: np.random.Generator) -> list[Tensor]:
         """Crops of the noisy image and the estimate, and the pixels that the loss may count."""
-        corners = self._promising(count, CROP, rng)
+        corners = self._corners(count, CROP, rng)
         return self._crops(corners, CROP, self.noisy, self.estimate, self._trained)
 
     def held_out_crops(self) -> list[Tensor]:

@@ -21,6 +21,8 @@ class Effort:
         The rounds of looking for similar patches, each of which starts from the last one's result.
     tuning
         The length of fine-tuning, as a multiple of the usual one.
+    least_repetition
+        From 0 to 1, how repetitive an image is taken to be at least, which makes fine-tuning run.
     first_stage_views
         Orientations over which a callable first stage is averaged.
     """
@@ -28,6 +30,7 @@ class Effort:
     views: int = 0
     searches: tuple[Search, ...] = ()
     tuning: int = 0
+    least_repetition: float = 0.0
     first_stage_views: int = 1
 
 
@@ -38,6 +41,7 @@ EFFORTS: dict[EffortName, Effort] = {
         8,
         (Search(44, 32, 2, 4), Search(60, 56, 4, 6), Search(72, 72, 6, 10)),
         tuning=4,
+        least_repetition=0.4,
         first_stage_views=8,
     ),
 }

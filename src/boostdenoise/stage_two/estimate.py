@@ -1,26 +1,55 @@
-"""Step three: our own estimate of the clean image."""
+"""Step three: our own estimate of the clean image, which does not look at the first stage."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.colour import from_opponent, pad_channels, to_opponent, used_channels
+from boostdenoise.arrays.filters import orient, pad_to_multiple, unorient, wide_blur
 from boostdenoise.devices import fast_precision
+from boostdenoise.networks.cues import read_cues
+from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
 from boostdenoise.progress import Advance, unwatched
-from boostdenoise.stage_two.effort import Effort
-from boostdenoise.stage_two.evidence import Networks, from_network
+
+# The extension also runs the network on each one's opposite, so the first four cover all eight.
+_VIEWS = (0, 3, 1, 2, 7, 4, 6, 5)
+_NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
+
+
+class Repetition(NamedTuple):
+    """Maps of where the image repeats itself, which is what the extension feeds on.
+
+    Attributes
+    ----------
+    change
+        The local energy of the extension's change to the U-Transformer's results.
+    doubt
+        That of the difference between those results, which any detail causes, repeated or not.
+    """
+
+    change: Tensor
+    doubt: Tensor
 
 
 class Estimate(NamedTuple):
-    """Our best estimate, and the U-Transformer's from one pass."""
+    """Our best estimate, the U-Transformer's from one pass, and what the extension found."""
 
     best: Tensor
     plain: Tensor
+    repetition: Repetition | None = None
+
+
+def is_noiseless(image: Cleared) -> bool:
+    """Whether there is no noise to measure anything against."""
+    return image.noise.deviation(image.noisy) < _NEGLIGIBLE_NOISE
 
 
 def denoise(
@@ -32,16 +61,43 @@ def denoise(
 
 
 def estimate(
-    adapted: UTransformer | None, image: Cleared, effort: Effort, advance: Advance
+    adapted: UTransformer | None, image: Cleared, views: int, advance: Advance = unwatched
 ) -> Estimate:
     """With the bundled networks or, if there is one, the network that was adapted to the noise."""
-    if adapted:
-        plain = denoise(adapted, image.noisy, image.noise, advance)
+    noisy, noise = image.noisy, image.noise
+    if is_noiseless(image):
+        return Estimate(noisy.clone(), noisy.clone())
+    network = adapted or bundled(UTransformer, noisy.device)
+    if adapted or not views:  # The extension can read only the bundled network's features.
+        plain = restore_brightness(denoise(network, noisy, noise, advance), noisy, noise)
         return Estimate(plain, plain)
+    on_tile = partial(extended, network, bundled(Extension, noisy.device), views=views)
+    best, plain, change, doubt = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
+    best, plain = (restore_brightness(result, noisy, noise) for result in (best, plain))
+    return Estimate(best, plain, Repetition(change, doubt))
 
-    def on_tile(noisy: Tensor, noise: NoiseModel) -> Tensor:
-        evidence = Networks.bundled(noisy.device).gather(noisy, noise, effort)
-        return from_network(torch.cat([evidence.non_local, evidence.single]), noisy)
 
-    both = map_noisy_tiles(on_tile, image.noisy, noise=image.noise, advance=advance)
-    return Estimate(*(restore_brightness(x, image.noisy, image.noise) for x in both.split(1)))
+def extended(
+    network: UTransformer,
+    extension: Extension,
+    noisy: Tensor,
+    noise: NoiseModel,
+    views: int = 1,
+) -> tuple[Tensor, ...]:
+    """The extension's result, the U-Transformer's, and the two maps of `Repetition`."""
+    channels, height, width = noisy.shape[1:]
+    padded = pad_to_multiple(noisy, network.multiple)
+    used = used_channels(torch.tensor([channels], device=noisy.device))
+    opponent, cues = pad_channels(to_opponent(padded)), read_cues(padded, noise)
+
+    def run(view: int) -> list[Tensor]:
+        with fast_precision(noisy.device):
+            results = extension(network, orient(opponent, view), cues.oriented(view), used)
+        return [from_opponent(unorient(r, view)[:, :channels, :height, :width]) for r in results]
+
+    best, plain, turned = run(0)
+    change, doubt = (
+        wide_blur(difference.square_().mean(1, keepdim=True), 4)
+        for difference in (best - plain.lerp(turned, 0.5), plain - turned)
+    )
+    return sum((run(view)[0] for view in _VIEWS[1:views]), best) / views, plain, change, doubt

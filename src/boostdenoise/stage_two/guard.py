@@ -1,4 +1,4 @@
-"""Step four: how much of the correction that fine-tuning proposes will lower the true error.
+"""How much of the correction that fine-tuning proposes will lower the true error.
 
 With noisy image y, estimate x and correction d(y), Stein's lemma gives the best step on d without
 the clean image: (<d, y - x> - div d) / |d|^2, where the divergence is weighted by the noise's
@@ -8,7 +8,7 @@ done in each band, so that the spectrum drops out too.
 
 The divergence of x cannot be probed, since the first stage is only an array. So the numerator is
 measured with the correction of the untuned network's output. The two corrections differ by a part
-of x's own departure from that output, along which the block has already gone as far as pays.
+of x's own departure from that output, along which it has already gone as far as pays.
 """
 
 import math
@@ -33,14 +33,11 @@ _PROBE = 0.02
 _USUAL_STEPS, _USUAL_SPREAD = (0.05, 0.75), 0.2
 _EVIDENCE = 1.3  # Standard errors by which the step must then exceed zero.
 _LONGEST_STEP = 1.0
-# The estimate's squared distance from the first stage, over that from the untuned network, where
-# it has merely followed the first stage and where it is our own.
-_FOLLOWED, _OWN = 0.3, 0.7
 
 
 def _bands(image: Tensor, noise: NoiseModel) -> list[Tensor]:
     """Parts of the image that sum to it, whose noise levels may be off by different factors."""
-    if noise.spectrum is None:
+    if noise.is_white:
         return [image]
     middle = box_blur(image, 1)
     coarse = box_blur(middle, 2)
@@ -64,16 +61,9 @@ def _dot(a: Tensor, b: Tensor) -> float:
 
 
 class Guard:
-    """Measures a corrector on the cells that a sampler holds out of training.
+    """Measures a corrector on the cells that a sampler holds out of training."""
 
-    Attributes
-    ----------
-    own
-        From 1 where the estimate is our own, to 0 where it merely followed the first stage. A
-        superior first stage leaves a corrector nothing to mend, in ways that cannot be probed.
-    """
-
-    def __init__(self, start: UTransformer, sampler: CropSampler, first: Tensor, seed: int) -> None:
+    def __init__(self, start: UTransformer, sampler: CropSampler, seed: int) -> None:
         self._noise = noise = sampler.noise
         self._noisy, self._estimate, held_out = sampler.held_out_crops()
         self._deviation = noise.variance_at(self._estimate).sqrt()
@@ -81,25 +71,10 @@ class Guard:
         generator = torch.Generator().manual_seed(seed + 1)
         self._probe = self._deviation * unit_noise(self._noisy, noise, generator)
         self._both = torch.cat([self._noisy, self._noisy + _PROBE * self._probe])
-        with full_precision(first.device):
+        with full_precision(held_out.device):
             self._both_plain = start(self._both, noise)
-        self._plain, self._plain_response = _output_and_response(self._both_plain)
-        self._to_plain, to_first = (
-            float(torch.dist(sampler.estimate, x)) ** 2 / x.numel() for x in (sampler.plain, first)
-        )
-        self.own = float(np.interp(to_first / (self._to_plain + 1e-30), (_FOLLOWED, _OWN), (0, 1)))
 
-    def headroom(self) -> float:
-        """The share of the untuned network's squared error that our own evidence has removed.
-
-        That is what fine-tuning has to learn from, and it is large where structure repeats.
-        """
-        probe = self._probe * self._mask
-        # A good denoiser's squared error is about the noise that it lets through.
-        error = max(_dot(probe, self._plain_response), 0.005 * _dot(probe, self._probe), 1e-30)
-        return self.own * self._to_plain * float(self._mask.sum()) / error
-
-    def step(self, corrector: Corrector, share: float, thoroughness: float = 0.0) -> float:
+    def step(self, corrector: Corrector, share: float) -> float:
         """How far to follow a corrector that had that `share` of a full fine-tuning here."""
         noise, mask = self._noise, self._mask
         with full_precision(mask.device):
@@ -107,7 +82,7 @@ class Guard:
                 torch.cat([self._both_plain, self._estimate]),
                 torch.cat([self._both, self._noisy]),
                 noise,
-                thoroughness,
+                share,
             ).split(len(self._both))
         proposed = (corrected - self._estimate) * mask
         if not (energy := _dot(proposed, proposed)) > 0:
@@ -119,7 +94,7 @@ class Guard:
         measured = _dot(d, self._noisy - self._estimate) / energy
         trust = _USUAL_SPREAD**2 / (_USUAL_SPREAD**2 + variance)
         usual = float(np.interp(math.sqrt(share), (0, 1), _USUAL_STEPS))
-        step = self.own * (usual + trust * (measured - usual))
+        step = usual + trust * (measured - usual)
         return min(step, _LONGEST_STEP) if step > _EVIDENCE * math.sqrt(trust * variance) else 0.0
 
     def _without_divergence(self, both: Tensor) -> tuple[Tensor, Tensor]:

@@ -8,7 +8,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor
 
-from boostdenoise.devices import fast_precision, reproducible
+from boostdenoise.devices import fast_precision
 
 _MOMENTUM = 0.8
 
@@ -36,8 +36,7 @@ class Muon:
         self._momenta: dict[torch.Size, Tensor] = {}
 
     def descend(self, loss: Tensor, rate: float) -> None:
-        with reproducible(loss.device):
-            gradients = torch.autograd.grad(loss, self._kernels)
+        gradients = torch.autograd.grad(loss, self._kernels)
         with torch.no_grad(), fast_precision(loss.device):
             for shape, indices in self._alike.items():
                 gradient = torch.stack([gradients[i].permute(0, 2, 3, 1) for i in indices])

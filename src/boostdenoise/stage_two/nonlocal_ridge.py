@@ -14,7 +14,7 @@ from einops import rearrange
 from torch import Tensor
 
 from boostdenoise.arrays.filters import mirror_to
-from boostdenoise.noise.model import NoiseModel, radial_frequencies
+from boostdenoise.noise.model import NoiseModel
 
 _MARGIN = 8  # Keeps the FFT from wrapping around.
 _BUCKET = 12
@@ -45,11 +45,11 @@ def nonlocal_estimate(
 
 
 def _filter(image: Tensor, noise: NoiseModel, power: int) -> Tensor:
-    if noise.spectrum is None:
+    if noise.is_white:
         return image
     padded = F.pad(image, (_MARGIN,) * 4, mode="reflect")
     size = padded.shape[-2:]
-    gain = image.new_tensor(np.maximum(noise.amplitude_at(radial_frequencies(*size)), 0.5) ** power)
+    gain = image.new_tensor(np.maximum(noise.amplitude_over(*size), 0.5) ** power)
     return torch.fft.irfft2(torch.fft.rfft2(padded) * gain, s=size)[
         ..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN
     ]
@@ -124,7 +124,7 @@ def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor, patch:
     neighbours = groups.shape[1]
     side = torch.arange(patch, device=noisy.device)
     within = (side[:, None] * width + side).flatten()
-    identity = torch.eye(neighbours, device=noisy.device)
+    identity = torch.eye(neighbours).to(noisy)
     removed = noisy.new_zeros(channels, height * width)
     weights = noisy.new_zeros(height * width)
     for corners in groups.split(256 if noisy.is_cpu else 4096):

@@ -27,14 +27,14 @@ def recurrence(sampler: CropSampler, seed: int) -> float:
     """
     rng = np.random.default_rng(seed)
     regions = min(math.ceil(sampler.noisy[0, 0].numel() / _REGION**2), _MOST_REGIONS)
-    estimates, plains = sampler.regions(regions, _REGION, rng)
+    estimates, repeats = sampler.regions(regions, _REGION, rng)
     count = _FEWEST_PATCHES * math.ceil(4 / regions)
     floor = _FLOOR * sampler.noise.effective_sigma(estimates) ** 2 + 1e-30
     with full_precision(estimates.device):
         near, far = torch.cat(
             [
                 _matches(*pair, count, rng)
-                for pair in zip(estimates.mean(1), plains.mean(1), strict=True)
+                for pair in zip(estimates.mean(1), repeats.mean(1), strict=True)
             ],
             1,
         )
@@ -45,11 +45,11 @@ def _patch_means(plane: Tensor) -> Tensor:
     return plane.unfold(0, _PATCH, 1).mean(-1).unfold(1, _PATCH, 1).mean(-1)
 
 
-def _matches(estimate: Tensor, plain: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+def _matches(estimate: Tensor, repeats: Tensor, count: int, rng: np.random.Generator) -> Tensor:
     """The squared distances of some patches to their best nearby and their best distant matches."""
-    promise = _patch_means((estimate - plain).square()).cpu().double().numpy() + 1e-30
-    chosen = rng.choice(promise.size, count, p=promise.ravel() / promise.sum())
-    tops, lefts = (estimate.new_tensor(i).long() for i in np.unravel_index(chosen, promise.shape))
+    weights = _patch_means(repeats).cpu().double().numpy() + 1e-30
+    chosen = rng.choice(weights.size, count, p=weights.ravel() / weights.sum())
+    tops, lefts = (estimate.new_tensor(i).long() for i in np.unravel_index(chosen, weights.shape))
     plane = estimate - estimate.mean()
     patches = plane.unfold(0, _PATCH, 1).unfold(1, _PATCH, 1)[tops, lefts]
     patches = patches - patches.mean((1, 2), keepdim=True)

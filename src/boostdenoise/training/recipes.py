@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from math import log10
 from pathlib import Path
@@ -17,14 +16,14 @@ from boostdenoise.networks.saving import (
     CONFIG_FILE,
     WEIGHTS_FILE,
     Network,
+    bundled,
     bundled_folder,
     load_folder,
     untrained,
 )
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.stage_two.effort import Effort
-from boostdenoise.stage_two.evidence import Networks, from_network
+from boostdenoise.stage_two.estimate import extended
 from boostdenoise.training.data import Data, load_data
 from boostdenoise.training.extension import ExtensionObjective
 from boostdenoise.training.first_stage import FirstStageObjective, draw_batch
@@ -100,14 +99,14 @@ def train_extension(
     _check_crop(crop)
     network, data = _starting_network(Extension, start, output, schedule.seed), load_data(images)
     with process_group(device) as device:
-        networks = replace(Networks.bundled(device), extension=network)
+        base = bundled(UTransformer, device)
 
         def denoise(noisy: Tensor, noise: NoiseModel) -> Tensor:
-            return from_network(networks.gather(noisy, noise, Effort(views=1)).second, noisy)
+            return extended(base, network, noisy, noise)[0]
 
         def save(step: int) -> None:
             network.save_pretrained(output)
             _validate(step, data, denoise, device)
 
         draw = partial(draw_batch, data.draw, schedule.batch, crop)
-        fit(ExtensionObjective(network, networks.opinion), draw, schedule, output, device, save)
+        fit(ExtensionObjective(network, base), draw, schedule, output, device, save)
