@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from itertools import permutations
 
 import numpy as np
+from scipy import ndimage
 
-from boostdenoise.arrays.sampling import PATCH, binned, gradients, sample_patches, sample_values
+from boostdenoise.arrays.sampling import PATCH, binned, finest_level, gradients, sample_patches, sample_values
 from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
 
 Images = Sequence[np.ndarray]
 
 _SEARCHED = 192  # The side of the square in which a shift is looked for.
-_SIGNIFICANT = 5  # Standard errors.
+_PATCHES = 72  # Grey ones.
+_BIN = 4
 
 
 def preprocessed_units(noisy: Images, preprocessed: Images, data_range: Scale | None) -> Scale:
@@ -22,19 +24,25 @@ def preprocessed_units(noisy: Images, preprocessed: Images, data_range: Scale | 
     if kind.kind in "ui" and preprocessed[0].dtype.kind == "f" and np.median(np.abs(x)) < 2:
         bits = {8 * kind.itemsize - (kind.kind == "i"), 8, 10, 12, 14, 16}
         readings += [data_range] if data_range else [Scale(0, 2**n - 1) for n in bits]
-    span = (data_range or Scale.of(noisy)).span
-    # A first stage may have painted over the pixels at the limits, as lost or stuck ones.
-    for kept in ((y > y.min()) & (y < y.max()) & (np.mean(y == y.min()) > 0.3), slice(None)):
-        if y[kept].size:
-            # Least absolute error: it may also have clipped or removed a few very bright pixels.
-            units = min(readings, key=lambda s: np.abs(x[kept] * s.span + s.low - y[kept]).mean())
-            if _agree(x[kept] * units.span + units.low, y[kept], max(span, units.span)):
-                return units
+    span, kept = (data_range or Scale.of(noisy)).span, ~_maybe_lost(y)
+    # The absolute error overlooks a few bright pixels that were clipped or removed. Among counts
+    # of a few photons it would favour black, and the zeros are not lost.
+    is_sparse = len(np.unique(y[:: len(y) // 4096 + 1])) < 32
+    some_x, some_y, power = (x, y, 2) if is_sparse else (x[kept], y[kept], 1)
+    units = min(readings, key=lambda s: np.sum(np.abs(some_x * s.span + s.low - some_y) ** power))
+    pairs = ((x, y), (some_x, some_y))
+    if any(_agree(a * units.span + units.low, b, max(span, units.span)) for a, b in pairs):
+        return units
     raise InputError(
         f"preprocessed ({x.min():.4g} to {x.max():.4g}) is not on the scale of noisy "
         f"({y.min():.4g} to {y.max():.4g}). Convert it to noisy's units, and check that it shows "
         "the same picture."
     )
+
+
+def _maybe_lost(values: np.ndarray) -> np.ndarray:
+    """The values that stuck pixels and holes take, which a first stage may have painted over."""
+    return (values == values.min()) | (values == values.max()) | (values == 0)
 
 
 def _agree(x: np.ndarray, y: np.ndarray, span: float) -> bool:
@@ -54,19 +62,14 @@ def check_same_picture(noisy: Images, preprocessed: Images, units: Scale) -> Non
     """
     if min(noisy[0].shape[1:]) < PATCH:
         return
-
-    def patches(images: Images) -> np.ndarray:
-        return sample_patches(images) * units.span + units.low
-
-    y, x = sample_patches(noisy), patches(preprocessed)
-    # Lost and stuck pixels say nothing of the scene, so they are taken to agree.
-    y = np.where((y == y.min()) | (y == y.max()), x, y)
-    fits = {cause: _better_fit(y, x, patches(moved)) for cause, moved in _turned(preprocessed)}
-    fits |= {cause: _better_fit(y, x, x[:, order]) for cause, order in _channel_orders(x.shape[1])}
-    if shift := _likeliest_shift(noisy[len(noisy) // 2], preprocessed[len(noisy) // 2]):
-        fits[f"it is shifted by {shift[0]} rows and {shift[1]} columns"] = _shifted_fit(
-            noisy, preprocessed, shift, units
-        )
+    y, x = _patches(noisy), _patches(preprocessed, units)
+    y = np.where(_maybe_lost(y), x, y)
+    moves = {cause: _patches(moved, units) for cause, moved in _turned(preprocessed)}
+    moves |= {cause: x[:, order] for cause, order in _channel_orders(x.shape[1])}
+    fits = {cause: _better_fit(y, x, moved) for cause, moved in moves.items()}
+    down, across = _likeliest_shift(noisy[len(noisy) // 2], preprocessed[len(noisy) // 2])
+    cause = f"it is shifted by {down} rows and {across} columns"
+    fits[cause] = _shifted_fit(noisy, preprocessed, (down, across), units)
     cause = max(fits, key=fits.__getitem__)
     if fits[cause] > 0:
         raise InputError(f"preprocessed does not line up with noisy: {cause}. Undo that.")
@@ -75,6 +78,11 @@ def check_same_picture(noisy: Images, preprocessed: Images, units: Scale) -> Non
             "preprocessed shows another picture than noisy. Check that files, planes and "
             "channels are paired in the same order."
         )
+
+
+def _patches(images: Images, units: Scale | None = None) -> np.ndarray:
+    patches = sample_patches(images, _PATCHES // len(images[0]))
+    return patches if units is None else patches * units.span + units.low
 
 
 def _turned(images: Images) -> Iterator[tuple[str, Images]]:
@@ -96,63 +104,55 @@ def _channel_orders(count: int) -> Iterator[tuple[str, list[int]]]:
 
 
 def _better_fit(y: np.ndarray, x: np.ndarray, moved: np.ndarray) -> float:
-    """How far the squared error falls from `x` to `moved`, if plainly as far as it should; else 0.
+    """The share of the squared error that goes from `x` to `moved`, if that is right; else 0.
 
-    Where `moved` is the right picture, it falls by the squared distance between the two.
+    If it is, the error falls by the squared distance between the two, and does so all over.
     """
     step, residual = moved - x, y - x
-    distance = np.einsum("ncyx,ncyx->ny", step, step)
-    fall = 2 * np.einsum("ncyx,ncyx->ny", step, residual) - distance
-    # Bands of rows, since neighbouring pixels share their noise.
-    bands = fall.reshape(-1, PATCH // 4).sum(1)
-    is_plain = (
-        fall.sum() > 0.6 * distance.sum()
-        and distance.sum() > 0.02 * np.einsum("ncyx,ncyx->", residual, residual)
-        and np.sign(bands).sum() > _SIGNIFICANT * 0.7 * np.sqrt(np.count_nonzero(bands))
-    )
-    return float(fall.mean()) if is_plain else 0.0
+    distance, error = np.square(step).sum(), np.square(residual).sum()
+    fall = (step * (2 * residual - step)).sum(1)
+    if fall.sum() <= 0.6 * distance or distance <= 0.02 * error:
+        return 0.0
+    votes = np.sign(binned(fall, 8))  # By cells, since neighbouring pixels share their noise.
+    return float(fall.sum() / error) if votes.sum() > 3 * np.sqrt(np.abs(votes).sum()) else 0.0
 
 
-def _likeliest_shift(noisy: np.ndarray, preprocessed: np.ndarray) -> tuple[int, int] | None:
-    """The peak of the cross-correlation of the edges in the middle, unless it is at no shift."""
+def _likeliest_shift(noisy: np.ndarray, preprocessed: np.ndarray) -> tuple[int, int]:
+    """The peak of the cross-correlation of the edges in the middle of two CHW images."""
     starts = (max(side - _SEARCHED, 0) // 2 for side in noisy.shape[1:])
     middle = (slice(None), *(slice(start, start + _SEARCHED) for start in starts))
-    pair = np.array([image[middle].mean(0, float) for image in (noisy, preprocessed)])
-    (y, x), size = np.fft.rfft2(pair), pair.shape[1:]
-    frequency = np.hypot(np.fft.fftfreq(size[0])[:, None], np.fft.rfftfreq(size[1]))
-    correlation = np.fft.irfft2(x * y.conj() * frequency**2, size)
-    peak = np.unravel_index(correlation.argmax(), size)
-    down, across = (
-        int((at + side // 2) % side - side // 2) for at, side in zip(peak, size, strict=True)
-    )
-    return (down, across) if down or across else None
+    y, x = (image[middle].mean(0, float) for image in (noisy, preprocessed))
+    spectrum = np.fft.rfft2(-ndimage.laplace(x)) * np.fft.rfft2(y).conj()
+    size = np.array(y.shape)
+    peak = np.unravel_index(np.fft.irfft2(spectrum, y.shape).argmax(), y.shape)
+    down, across = ((peak + size // 2) % size - size // 2).tolist()
+    return down, across
 
 
 def _shifted_fit(
     noisy: Images, preprocessed: Images, shift: tuple[int, int], units: Scale
 ) -> float:
-    """`_better_fit` for a shift. It must also beat the opposite one: a blind-spot network's pixels
-    hold the noise of all their neighbours, and so fit a little better moved in any direction.
+    """`_better_fit` for a shift, which must also beat the opposite shift.
+
+    A blind-spot network's pixels hold their neighbours' noise, and so fit better moved either way.
     """
-
-    def overlap(images: Images, times: int) -> np.ndarray:
-        window = (
-            slice(abs(by) + times * by, side - abs(by) + times * by)
-            for by, side in zip(shift, images[0].shape[1:], strict=True)
-        )
-        rows, columns = window
-        return sample_patches([image[:, rows, columns] for image in images])
-
-    if any(side - 2 * abs(by) < PATCH for by, side in zip(shift, noisy[0].shape[1:], strict=True)):
+    spans = list(zip(shift, noisy[0].shape[1:], strict=True))
+    if not any(shift) or any(side - 2 * abs(by) < 8 for by, side in spans):
         return 0.0
-    y = overlap(noisy, 0)
-    opposite, x, moved = (overlap(preprocessed, n) * units.span + units.low for n in (-1, 0, 1))
+
+    def inner(images: Images, times: int) -> Images:
+        rows, columns = (slice(abs(by) + times * by, n - abs(by) + times * by) for by, n in spans)
+        return [image[:, rows, columns] for image in images]
+
+    y = _patches(inner(noisy, 0))
+    opposite, x, moved = (_patches(inner(preprocessed, times), units) for times in (-1, 0, 1))
     return _better_fit(y, opposite, moved) and _better_fit(y, x, moved)
 
 
 def _is_unrelated(y: np.ndarray, x: np.ndarray) -> bool:
-    """Whether `x` has edges, above any noise of its own, of which `y` shows hardly a trace."""
-    theirs, ours = gradients(binned(x, 4)), gradients(binned(y, 4))
-    energy, error = np.square(theirs).sum(), np.sqrt(np.square(theirs * ours).sum())
-    has_edges = energy / theirs.size > np.square(gradients(x[:8])).mean() / 4
-    return bool(has_edges and (theirs * ours).sum() + _SIGNIFICANT * error < 0.4 * energy)
+    """Whether `x` has edges, stronger than the noise, of which `y` shows hardly a trace."""
+    edges = gradients(binned(x, _BIN))
+    energy, shared = np.square(edges), edges * gradients(binned(y, _BIN))
+    noise = 2 * np.square(finest_level(y)).mean() / _BIN**2
+    most_shared = shared.sum() + 4 * np.sqrt(np.square(shared).sum())
+    return bool(energy.mean() > 1.5 * noise and most_shared < 0.4 * energy.sum())

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 
 _VALUES = 65_000
-_PATCHES = 128
 PATCH = 32
 
 
@@ -17,17 +16,17 @@ def sample_values(images: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([image[..., ::stride, ::stride].ravel() for image in images], dtype=float)
 
 
-def sample_patches(images: Sequence[np.ndarray]) -> np.ndarray:
+def sample_patches(images: Sequence[np.ndarray], most: int = 128) -> np.ndarray:
     """``(N, C, h, w)`` patches that tile CHW images of one shape, or a share of them.
 
-    Their sides are multiples of 4, so images must be at least that large.
+    Their sides are multiples of 8, so images must be at least that large.
     """
     channels, *size = images[0].shape
-    height, width = (min(PATCH, side // 4 * 4) for side in size)
+    height, width = (min(PATCH, side // 8 * 8) for side in size)
     grid = (len(images), size[0] // height, size[1] // width)
     count = math.prod(grid)
     # A regular choice could fall into a few columns.
-    chosen = np.random.default_rng(0).choice(count, min(count, _PATCHES), replace=False)
+    chosen = np.random.default_rng(0).choice(count, min(count, most), replace=False)
     patches = np.empty((len(chosen), channels, height, width))
     for patch, image, row, column in zip(patches, *np.unravel_index(chosen, grid), strict=True):
         top, left = row * height, column * width
@@ -54,6 +53,6 @@ def finest_level(patches: np.ndarray) -> np.ndarray:
 
 def roughness(image: np.ndarray) -> float:
     """The mean size of a CHW image's finest detail, which is mostly noise; 0 if it is tiny."""
-    if min(image.shape[1:]) < 4:
+    if min(image.shape[1:]) < 8:
         return 0.0
     return float(np.abs(finest_level(sample_patches([image]))).mean())
