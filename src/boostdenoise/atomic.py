@@ -1,6 +1,8 @@
 """Writing a file so that it appears whole or not at all."""
 
-import uuid
+import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,13 +10,21 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, and move that file into place if nothing was raised."""
-    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    try:
-        temporary.touch()
-        mode = temporary.stat().st_mode
+    """Yield a temporary path, and move the file or folder made there to `path` if all went well.
+
+    What replaces an older file gets its permissions. Until then only its owner can reach it.
+    """
+    with tempfile.TemporaryDirectory(prefix=".boostdenoise-", dir=path.parent) as scratch:
+        temporary, spare = Path(scratch, path.name), Path(scratch, ".spare")
         yield temporary
-        temporary.chmod(mode)  # safetensors would leave the file readable by its owner alone.
+        if temporary.is_file():
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())  # Some file systems report a full disk no earlier.
+        if path.exists() and path.is_dir() == temporary.is_dir():
+            shutil.copymode(path, temporary)
+        elif temporary.is_file():
+            spare.touch()  # safetensors would leave a new file readable by its owner alone.
+            shutil.copymode(spare, temporary)
+        if temporary.is_dir() and path.is_dir():
+            path.rename(spare)  # A folder cannot be renamed onto another.
         temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -8,6 +10,7 @@ from support import as_bytes, blur, photograph, psnr, with_noise
 
 CLEAN = photograph(128, colour=True)
 NOISY = as_bytes(with_noise(CLEAN))
+FAST = ["--effort", "fast"]
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +69,10 @@ def test_a_saved_noise_model_and_several_jobs():
     [
         (["missing.png"], "No such file"),
         (["noisy.png", "--sigma", "0.1"], "own units"),
+        (["noisy.png", "--dtype", "uint16"], "float32, float64 or the file's own uint8"),
+        (["noisy.png", "--dtype", "nothing"], "float32, float64 or same"),
+        (["noisy.png", "--dtype", "float32"], "cannot hold float32"),
+        (["noisy.png", "--format", "tif"], "not of the format"),
         (["noisy.png", "--model", "dncnn", "--weights", "none.pth"], "no weights at"),
         (["noisy.png", "--model", "nothing"], "Choose from"),
         (["noisy.png", "--noise-model", "noisy.png"], "Cannot read a noise model"),
@@ -85,3 +92,42 @@ def test_an_existing_output_needs_overwrite(capsys):
     assert score("out.png") == score("noisy.png")
     assert main([*command, "--overwrite"]) == 0
     assert score("out.png") > score("noisy.png")
+
+
+def test_what_is_passed_over_is_counted(capsys):
+    for name in ("in/a.png", "in/.b.png", "in/a.png.preview.png", "in/day1/a.png", "in/day2/a.png"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Image.fromarray(NOISY[:24, :24]).save(name)
+    assert main(["denoise", "in", "-o", "out", *FAST]) == 0
+    summary = capsys.readouterr().err
+    for part in ("1 written", "1 hidden image", "1 earlier preview", "2 subfolders", "--recursive"):
+        assert part in summary
+    assert main(["denoise", "in", "-o", "out", "--recursive", *FAST]) == 0
+    assert capsys.readouterr().err.startswith("1 skipped")
+    assert Path("out/day1/a.png").read_bytes() == Path("out/day2/a.png").read_bytes()
+
+
+def test_a_format_that_is_only_read_asks_for_another(capsys):
+    Image.fromarray(NOISY[:24, :24]).convert("1").save("scan.pbm")
+    assert main(["denoise", "scan.pbm", "-o", "out/", *FAST]) == 1
+    assert "--format png" in capsys.readouterr().err
+    assert main(["denoise", "scan.pbm", "-o", "out/", "--format", "png", *FAST]) == 0
+    assert Image.open("out/scan.png").size == (24, 24)
+
+
+def test_warnings_and_lost_metadata_are_told_with_the_files_name(capsys):
+    Image.fromarray(NOISY).save("noisy.png", dpi=(300, 300))
+    assert main(["denoise", "noisy.png", "-o", "out.npy", "--sigma", "120", *FAST]) == 0
+    warning, loss = capsys.readouterr().err.splitlines()
+    assert "noisy.png: " in warning
+    assert "sigma" in warning
+    assert loss.endswith("noisy.png: out.npy lacks the pixel size")
+
+
+def test_grain_is_put_back_without_its_colour():
+    for name, grain in (("smooth.npy", "0"), ("grainy.npy", "0.5")):
+        options = ["--grain", grain, "--dtype", "float32", *FAST]
+        assert main(["denoise", "noisy.png", "-o", name, *options]) == 0
+    grain = np.load("grainy.npy") - np.load("smooth.npy")
+    assert grain.std() > 3
+    assert grain.std(-1).mean() < 0.5

@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 
 import boostdenoise
@@ -28,6 +29,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     # Decoders log harmless remarks, and what matters is raised as an error anyway.
     logging.basicConfig(format="%(message)s", handlers=[_own_messages()])
+    warnings.filterwarnings("ignore", module="PIL")
     logging.getLogger("boostdenoise").setLevel(logging.INFO)
     try:
         return int(options.run(options))

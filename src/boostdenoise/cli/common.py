@@ -9,9 +9,13 @@ if TYPE_CHECKING:
 
 
 def report_error(message: str) -> None:
+    report(f"error: {message}")
+
+
+def report(message: str) -> None:
     """Print one line, in which no character of a file's name can drive the terminal."""
     text = "".join(character if character.isprintable() else " " for character in message)
-    print(f"boostdenoise: error: {text}", file=sys.stderr)
+    print(f"boostdenoise: {text}", file=sys.stderr)
 
 
 def positive(text: str) -> int:
@@ -23,7 +27,7 @@ def positive(text: str) -> int:
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--device", help="such as cpu or cuda:1 (default: CUDA or MPS when present)"
+        "--device", help="such as cpu or cuda:1 (default: CUDA if it works, else the CPU)"
     )
 
 

@@ -2,21 +2,38 @@
 
 import argparse
 import sys
+from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from boostdenoise.cli.common import add_stage_two, positive, report_error
+from boostdenoise.cli.common import add_stage_two, positive, report, report_error
+
+if TYPE_CHECKING:
+    from boostdenoise.files.workers import FileResult
+
+_PASSED_ON = (
+    "model weights preprocessed recursive sequence output_format dtype strength grain data_range "
+    "effort method device seed preview overwrite"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "inputs",
-        nargs="+",
-        metavar="IN",
-        help="PNG, JPEG, TIFF, WebP or .npy files, or folders of them",
-    )
+    add("inputs", nargs="+", metavar="IN", help="image files, or folders of them")
     add("-o", "--output", required=True, metavar="OUT", help="a folder or, for one input, a file")
+    add("--recursive", action="store_true", help="take subfolders too, and mirror them in OUT")
+    add("--sequence", action="store_true", help="the files are frames of one series, as of a burst")
+    add(
+        "--format",
+        dest="output_format",
+        metavar="EXTENSION",
+        help="for the files in a folder OUT, such as png or ome.tif (default: their own)",
+    )
+    add(
+        "--dtype",
+        help="float32, float64 or same (default: same, unless rounding would destroy the result)",
+    )
     add(
         "--model",
         metavar="NAME",
@@ -36,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     noise("--noise-model", metavar="FILE", help="a model that NoiseModel.save wrote")
     add("--refiner", metavar="FILE", help="a fine-tuning that FittedRefiner.save wrote")
     add("--strength", type=float, default=1.0, help="from 0 (the first stage) to 1 (default)")
+    add("--grain", type=float, default=0.0, help="the share of colourless grain to keep, 0 to 1")
     add(
         "--data-range",
         type=float,
@@ -59,11 +77,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     import boostdenoise as bd
-    from boostdenoise.files.many import process_pool
+    from boostdenoise.files.paths import Search
+    from boostdenoise.files.workers import process_pool
 
-    passed = (
-        "model weights preprocessed strength data_range effort method device seed preview overwrite"
-    )
+    passed_over = +Search(options.inputs, options.output, options.recursive).passed_over
     with process_pool(options.jobs) if options.jobs > 1 else nullcontext() as executor:
         results = bd.denoise_files(
             options.inputs,
@@ -71,21 +88,31 @@ def run(options: argparse.Namespace) -> int:
             sigma=bd.NoiseModel.load(options.noise_model) if options.noise_model else options.sigma,
             refiner=bd.FittedRefiner.load(options.refiner) if options.refiner else None,
             executor=executor,
-            **{name: getattr(options, name) for name in passed.split()},
+            **{name: getattr(options, name) for name in _PASSED_ON.split()},
         )
-    statuses = [result.status for result in results]
     for result in results:
+        for note in result.notes:
+            report(f"{result.source}: {note}")
         if result.status == "failed":
             report_error(result.message)
+    statuses = [result.status for result in results]
     if statuses == ["skipped"] and results[0].target.name == Path(options.output).name:
         report_error(f"{results[0].message}; pass --overwrite to replace it.")
         return 1
-    if len(results) > 1 or "skipped" in statuses:
-        counts = ", ".join(
-            f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)
-        )
-        print(
-            counts + " (--overwrite replaces existing outputs)" * ("skipped" in statuses),
-            file=sys.stderr,
-        )
+    if len(results) > 1 or "skipped" in statuses or passed_over:
+        print(_summary(results, passed_over), file=sys.stderr)
     return int("failed" in statuses)
+
+
+def _summary(results: "list[FileResult]", passed_over: Counter[str]) -> str:
+    hints = {
+        "skipped": " (--overwrite replaces existing outputs)",
+        "subfolder": " (--recursive takes subfolders)",
+    }
+    statuses = Counter(result.status for result in results)
+    parts = [f"{count} {status}{hints.get(status, '')}" for status, count in statuses.items()]
+    parts += [
+        f"{count} {kind}{'s' * (count > 1)} passed over{hints.get(kind, '')}"
+        for kind, count in passed_over.items()
+    ]
+    return ", ".join(parts)

@@ -1,91 +1,179 @@
-"""Reading and writing image files without loss."""
+"""Reading and writing image files without loss.
 
-from collections.abc import Callable
-from functools import partial
+A format is a module of `formats` with ``read(path, resources) -> Picture``. One that can be written
+also has ``obstacle(picture)``, which names what of the pixels it cannot hold, and
+``write(picture, path)``, which returns the names of the metadata that it left out.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
 from boostdenoise.atomic import replacing
-from boostdenoise.errors import ImageFileError
-from boostdenoise.files.formats import npy, tiff, web
-from boostdenoise.files.picture import Picture
+from boostdenoise.errors import BoostDenoiseError, ImageFileError
+from boostdenoise.files.picture import Layer, LazyPlanes, Picture
 
 
 class _Format(NamedTuple):
-    read: Callable[[Path], Picture]
-    obstacle: Callable[[Picture], str | None]
-    write: Callable[[Picture, Path], None]
+    module: str
+    writes: tuple[str, ...]
+    only_reads: tuple[str, ...] = ()
+    signature: bytes | None = None
+    extra: str | None = None
 
 
-def _web(kind: str) -> _Format:
-    return _Format(web.read, partial(web.obstacle, kind=kind), partial(web.write, kind=kind))
-
-
-_FORMATS = {
-    ".png": _web("PNG"),
-    ".webp": _web("WEBP"),
-    ".npy": _Format(npy.read, npy.obstacle, npy.write),
-    **dict.fromkeys((".jpg", ".jpeg"), _web("JPEG")),
-    **dict.fromkeys((".tif", ".tiff"), _Format(tiff.read, lambda picture: None, tiff.write)),
-}
+_FORMATS = (
+    _Format("tiff", (".tif", ".tiff"), signature=rb"II[*+]\0|MM\0[*+]"),
+    _Format("png", (".png",), signature=rb"\x89PNG"),
+    _Format("jpeg", (".jpg", ".jpeg"), signature=rb"\xff\xd8\xff"),
+    _Format("webp", (".webp",), signature=rb"RIFF....WEBP"),
+    _Format("avif", (".avif",), signature=rb"....ftypavi[fs]"),
+    _Format("heic", (".heic", ".heif", ".hif"), signature=rb"....ftyphei[cx]", extra="photo"),
+    _Format("bmp", (".bmp",)),
+    _Format("pnm", (".pgm", ".ppm", ".pnm"), only_reads=(".pbm",)),
+    _Format("npy", (".npy",)),
+    _Format("microscope", (), only_reads=(".czi", ".nd2", ".lif"), extra="microscopy"),
+    _Format("microscope_zarr", (".zarr",), extra="microscopy"),
+)
+_BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.writes + kind.only_reads}
 
 
 def is_image_name(path: Path) -> bool:
     """Whether the extension, in either case, is of a supported format."""
-    return path.suffix.lower() in _FORMATS
+    return path.suffix.lower() in _BY_SUFFIX
+
+
+def is_folder(path: Path) -> bool:
+    """Whether `path` is a folder, and not an OME-Zarr image, which counts as a file."""
+    return path.suffix.lower() != ".zarr" and path.is_dir()
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """What is directly in `folder`, in order, less the hidden files that systems leave there."""
+    if not folder.is_dir():
+        raise ImageFileError(f"{folder} is not a folder.")
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """The files directly in `folder`, in order, less the hidden ones that systems leave there."""
-    if not folder.is_dir():
-        raise ImageFileError(f"{folder} is not a folder.")
-    return sorted(
-        path for path in folder.iterdir() if path.is_file() and not path.name.startswith(".")
-    )
+    """The files among `visible_entries`."""
+    return [path for path in visible_entries(folder) if not is_folder(path)]
 
 
-def _format_of(path: Path) -> _Format:
-    if not is_image_name(path):
-        raise ImageFileError(f"{path} is not of a supported type: {', '.join(sorted(_FORMATS))}.")
-    return _FORMATS[path.suffix.lower()]
-
-
-def read_picture(path: Path) -> Picture:
-    """Everything in an image file, at its full depth."""
-    read = _format_of(path).read
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Name the file in whatever a decoder raises."""
     try:
-        return read(path)
-    except (ImageFileError, FileNotFoundError, PermissionError) as error:
-        raise ImageFileError(f"Cannot read {path}: {error.strerror or error}.") from error
+        yield
+    except MemoryError:
+        raise
     except Exception as error:  # Each decoder has errors of its own.
-        raise ImageFileError(
-            f"Cannot read {path}: it is damaged or not an image ({error})."
-        ) from error
+        reason = f"it is damaged or not an image ({error})"
+        if isinstance(error, BoostDenoiseError) or getattr(error, "filename", None):
+            reason = getattr(error, "strerror", None) or str(error)
+        raise ImageFileError(f"Cannot read {path}: {reason}.") from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Make the folder for `path`, and name that file in whatever the system raises."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise ImageFileError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def open_picture(path: Path) -> Iterator[Picture]:
+    """Everything in an image file, at its full depth. Planes can be read while it is open."""
+    kind = _format_of(path)
+    with _reading(path):
+        if path.is_file():  # Downloads and exports often bear another format's extension.
+            with path.open("rb") as file:
+                head = file.read(12)
+            known = (k for k in _FORMATS if k.signature and re.match(k.signature, head, re.DOTALL))
+            kind = next(known, kind)
+        elif path.exists() and not path.is_dir():
+            raise ImageFileError("it is not a regular file")
+        else:
+            path.stat()
+    module = _module(kind, path)
+    with ExitStack() as resources:
+        with _reading(path):
+            picture = module.read(path, resources)
+        yield replace(picture, layers=[_naming_errors(layer, path) for layer in picture.layers])
+
+
+def read_stack(path: Path) -> np.ndarray:
+    """Grey or RGB planes, upright and without alpha: ``(..., height, width, channels)``."""
+    with open_picture(path) as picture:
+        layer, *others = picture.layers
+        if others or len(layer.groups) > 1:
+            raise ImageFileError(f"{path} has pages or channels of several kinds; one is needed.")
+        planes = [layer.upright(index)[..., layer.groups[0]] for index in layer.indices()]
+    return np.reshape(planes, (*layer.samples.shape[:-3], *planes[0].shape))
 
 
 def read_pixels(path: Path) -> np.ndarray:
     """One grey or RGB image, upright and without alpha, as ``(height, width, channels)``."""
-    layer, *others = read_picture(path).layers
-    if others or len(layer.groups) > 1 or layer.samples.ndim > 3:
+    if (pixels := read_stack(path)).ndim > 3:
+        raise ImageFileError(f"{path} has several pages; one grey or RGB image is needed here.")
+    return pixels
+
+
+def obstacle(picture: Picture, path: Path) -> str | None:
+    """The depth, pages or channels of `picture` that the format of `path` cannot hold, if any."""
+    kind = _format_of(path)
+    if path.suffix.lower() not in kind.writes:
         raise ImageFileError(
-            f"{path} has several pages or channels; one grey or RGB image is needed here."
+            f"Cannot write {path}: {path.suffix} files can only be read. Choose an output format, "
+            f"such as --format {'ome.tif' if kind.extra else 'png'}."
         )
-    return layer.upright[..., layer.groups[0]]
+    return _module(kind, path).obstacle(picture)
 
 
 def check_writable(picture: Picture, path: Path) -> None:
     """Refuse a format that would drop depth, pages or channels."""
-    if lost := _format_of(path).obstacle(picture):
+    if lost := obstacle(picture, path):
         raise ImageFileError(
             f"Cannot write {path}: that format cannot hold {lost}. Write a .tif instead."
         )
 
 
-def write_picture(picture: Picture, path: Path) -> None:
-    """Write a file whole or not at all."""
+def write_picture(picture: Picture, path: Path) -> list[str]:
+    """Write a file whole or not at all. Returns the names of the metadata that it cannot hold."""
     check_writable(picture, path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as temporary:
-        _format_of(path).write(picture, temporary)
+    with writing(path), replacing(path) as temporary:
+        return _module(_format_of(path), path).write(picture, temporary)
+
+
+def _naming_errors(layer: Layer, path: Path) -> Layer:
+    """A layer whose planes, which may be decoded long after the file is opened, name it."""
+    read = _reading(path)(layer.plane)
+    return replace(layer, samples=LazyPlanes(tuple(layer.samples.shape), layer.dtype, read))
+
+
+def _format_of(path: Path) -> _Format:
+    if not is_image_name(path):
+        raise ImageFileError(f"{path} is not of a supported type: {', '.join(sorted(_BY_SUFFIX))}.")
+    return _BY_SUFFIX[path.suffix.lower()]
+
+
+def _module(kind: _Format, path: Path) -> ModuleType:
+    try:
+        return import_module(f"boostdenoise.files.formats.{kind.module}")
+    except ImportError as error:
+        if not kind.extra:
+            raise
+        raise ImageFileError(
+            f"{path} needs {error.name}. In your clone of boostdenoise, run: "
+            f'pip install ".[{kind.extra}]"'
+        ) from error
