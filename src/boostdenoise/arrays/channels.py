@@ -85,22 +85,34 @@ def _is_opacity(planes: np.ndarray) -> bool:
 
 
 def _are_unrelated(patches: np.ndarray) -> bool:
-    """Whether a channel shows detail of its own, which mixing would spread over all three."""
-    edges = gradients(binned(patches, _BIN))
+    """Whether one of three channels has edges and noise of its own, which mixing would spread."""
+    edges, finest = gradients(binned(patches, _BIN)), finest_level(patches)
+    if _cost_of_mixing(edges) < 0.08:
+        return False
+    coarse, fine = _covariance(edges), _covariance(finest.reshape(*finest.shape[:2], -1))
+    noise = 2 * fine.diagonal() / _BIN**2
+    detail = coarse.diagonal() - noise
+    is_plain = detail > noise * (0.4 + 10 / np.sqrt(edges[:, 0].size))
+    # Demosaicing ties the noise of a camera's channels together, however colourful the scene is.
+    related = np.square(fine) > 0.15**2 * np.outer(fine.diagonal(), fine.diagonal())
+    related |= (np.square(coarse) > 0.35**2 * np.outer(detail, detail)) & is_plain
+    return bool((is_plain & (related.sum(1) == 1)).any())
+
+
+def _cost_of_mixing(edges: np.ndarray) -> float:
+    """The mean log ratio of the energy in opponent colours to that in the channels as they are.
+
+    It is about -1 for a photograph, whose edges gather in luminance, and 0 for white noise.
+    """
     mixed = to_opponent(torch.from_numpy(edges[:, :, None]))[:, :, 0].numpy()
     energy, mixed_energy = np.square(edges).sum(-1), np.square(mixed).sum(-1)
     floor = 0.02 * energy.mean(1, keepdims=True) + np.finfo(float).tiny
-    if np.log((mixed_energy + floor) / (energy + floor)).mean() < 0.05:
-        return False
-    count = edges[:, 0].size
-    covariance = np.einsum("nce,nde->cd", edges, edges) / count
-    noise = 2 * np.square(finest_level(patches)).mean((0, 2, 3)) / _BIN**2
-    detail = covariance.diagonal() - noise
-    shown = detail > noise * (0.1 + 10 / np.sqrt(count))
-    shared = np.abs(covariance[shown][:, shown]) > 0.4 * np.sqrt(
-        np.outer(detail[shown], detail[shown])
-    )
-    return bool((shared.sum(1) == 1).any())
+    return float(np.log((mixed_energy + floor) / (energy + floor)).mean())
+
+
+def _covariance(details: np.ndarray) -> np.ndarray:
+    """Between the channels of ``(N, C, values)``, whose mean is zero."""
+    return np.einsum("ncv,ndv->cd", details, details) / details[:, 0].size
 
 
 def _is_mosaic(patches: np.ndarray) -> bool:
@@ -112,7 +124,7 @@ def _is_mosaic(patches: np.ndarray) -> bool:
     colour, between_greens = _site_contrasts(patches)
     sites = np.concatenate([patches[:, y::2, x::2] for y in (0, 1) for x in (0, 1)])
     noise = np.median(finest_level(sites).std((1, 2)))
-    return colour > max(4 * between_greens, 3 * _site_contrasts(sites)[0], noise / 3)
+    return colour > max(3 * between_greens, 3 * _site_contrasts(sites)[0], noise / 3)
 
 
 def _site_contrasts(patches: np.ndarray) -> tuple[float, float]:

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from boostdenoise.arrays.sampling import sample_values
 
-_RIM = 8  # About as far as an edge disturbs a network.
+_RIM = 16  # About as far as an edge disturbs a network.
 _GAP = 30
 _LONE_GAP = 10_000  # Beyond this, float32 could not hold a hot pixel beside the noise.
 _SMALLEST_FILL = 256
@@ -102,10 +102,11 @@ def _rim(hidden: np.ndarray) -> tuple[tuple[np.ndarray, ...], tuple[np.ndarray, 
     rim = np.nonzero(hidden & ndimage.maximum_filter(~hidden, 2 * _RIM + 1))
     if not len(rim[0]):
         return rim, rim
-    indices = ndimage.distance_transform_edt(hidden, return_distances=False, return_indices=True)
-    nearest = indices[:, rim[0], rim[1]]
-    opposite = (2 * nearest - rim).clip(0, np.array(hidden.shape)[:, None] - 1)
-    return rim, tuple(np.where(hidden[tuple(opposite)], nearest, opposite))
+    nearest = ndimage.distance_transform_edt(hidden, return_distances=False, return_indices=True)
+    rows, columns = (2 * nearest[:, rim[0], rim[1]] - rim).clip(
+        0, np.array(hidden.shape)[:, None] - 1
+    )
+    return rim, tuple(nearest[:, rows, columns])
 
 
 def _sample_without(plane: np.ndarray, ignored: np.ndarray) -> np.ndarray:

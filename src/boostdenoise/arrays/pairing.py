@@ -6,7 +6,14 @@ from itertools import permutations
 import numpy as np
 from scipy import ndimage
 
-from boostdenoise.arrays.sampling import PATCH, binned, finest_level, gradients, sample_patches, sample_values
+from boostdenoise.arrays.sampling import (
+    PATCH,
+    binned,
+    finest_level,
+    gradients,
+    sample_patches,
+    sample_values,
+)
 from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
 
@@ -146,6 +153,7 @@ def _shifted_fit(
 
     y = _patches(inner(noisy, 0))
     opposite, x, moved = (_patches(inner(preprocessed, times), units) for times in (-1, 0, 1))
+    y = np.where(_maybe_lost(y), x, y)
     return _better_fit(y, opposite, moved) and _better_fit(y, x, moved)
 
 
@@ -155,4 +163,4 @@ def _is_unrelated(y: np.ndarray, x: np.ndarray) -> bool:
     energy, shared = np.square(edges), edges * gradients(binned(y, _BIN))
     noise = 2 * np.square(finest_level(y)).mean() / _BIN**2
     most_shared = shared.sum() + 4 * np.sqrt(np.square(shared).sum())
-    return bool(energy.mean() > 1.5 * noise and most_shared < 0.4 * energy.sum())
+    return bool(energy.mean() > 3 * noise and most_shared < 0.4 * energy.sum())
