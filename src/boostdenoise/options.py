@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from boostdenoise.arrays.containers import float_type
-from boostdenoise.errors import InputError
+from boostdenoise.errors import InputError, warn
 from boostdenoise.preprocessor import Preprocessor, check_protocol
 from boostdenoise.stage_two.effort import EffortName, effort_named
 from boostdenoise.stage_two.fitted import FittedRefiner
@@ -33,6 +33,8 @@ def settings_for(
             f"refiner is a result of fit, not a {type(refiner).__name__}. "
             "For a file, use FittedRefiner.load(path)."
         )
+    if refiner and method != "adaptive":
+        warn("The paper's method fine-tunes anew, so only the refiner's noise model is used.")
     if preprocessor is not None:
         check_protocol(preprocessor)
     work = effort_named(effort) if fine_tune else replace(effort_named(effort), tuning=0)

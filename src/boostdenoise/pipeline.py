@@ -9,21 +9,22 @@ import torch
 from boostdenoise.arrays.axes import Axis
 from boostdenoise.arrays.containers import is_instance, rewrap
 from boostdenoise.arrays.scale import DataRange, Scale
-from boostdenoise.calibration import frames_of_one_kind, sample, shared_noise
 from boostdenoise.devices import choose_device, isolated
-from boostdenoise.frames import Frames
-from boostdenoise.inputs import Inputs
+from boostdenoise.errors import warn
+from boostdenoise.frames.calibration import frames_of_one_kind, sample, shared_noise
+from boostdenoise.frames.frame import Frames
+from boostdenoise.frames.inputs import Inputs
+from boostdenoise.frames.job import Job
+from boostdenoise.frames.sigma import NoiseArgument
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.options import checked_share, result_type, settings_for
 from boostdenoise.preprocessor import Preprocessor
 from boostdenoise.progress import Progress, progress_bar
 from boostdenoise.report import Report
-from boostdenoise.sigma import NoiseArgument
 from boostdenoise.stage_two.effort import EffortName
 from boostdenoise.stage_two.fitted import FittedRefiner
 from boostdenoise.stage_two.method import improve
 from boostdenoise.stage_two.paper import PaperMethod
-from boostdenoise.windows import Job
 
 
 def refine(
@@ -99,7 +100,7 @@ def refine(
     seed
         The same seed gives the same result on one machine.
     device
-        By default CUDA or MPS when present.
+        By default CUDA when it works, or else the CPU.
     progress
         Whether to show a bar; by default only in a terminal or a notebook. A function is called
         with the share done instead, and can cancel the call by raising an exception.
@@ -143,8 +144,10 @@ def refine(
         keeps_firsts=full_output,
     )
     if is_instance(inputs.noisy.array, "dask.array", "Array") and out is None and not full_output:
-        from boostdenoise.lazy import denoise_lazily  # Dask is optional.
+        from boostdenoise.frames.lazy import denoise_lazily  # Dask is optional.
 
+        if progress:
+            warn("A lazy result reports no progress. Watch Dask's own, or pass out to compute now.")
         return rewrap(denoise_lazily(inputs, job), noisy, dtype)
 
     result = inputs.noisy.blank(job.dtype) if out is None else inputs.noisy.target(out)
@@ -250,5 +253,5 @@ def fit(
             noise = shared_noise([shot._replace(preprocessed=None) for shot in shots])
             shots = [shot._replace(sigma=noise) for shot in shots]
         frames = Frames(frames_of_one_kind(shots))
-        fitted = improve(frames.planes(choose_device(device)), settings, advance).fitted
-        return replace(fitted, noise=fitted.noise.rescaled(frames.scale.span, frames.scale.low))
+        outcome = improve(frames.planes(choose_device(device)), settings, advance)
+        return frames.in_own_units(outcome.fitted)

@@ -79,7 +79,10 @@ def rewrap(array: Any, source: Any, dtype: Any) -> Any:
     if isinstance(source, Image.Image) and dtype is None:
         return _as_picture(array, source)
     if axis_names(source):
-        return source.copy(data=array)
+        labelled = source.copy(data=array)
+        if array.dtype != source.dtype:  # Or saving it would round the floats again.
+            labelled.encoding.pop("dtype", None)
+        return labelled
     if isinstance(source, np.ma.MaskedArray):
         fill_value = source.fill_value if array.dtype == source.dtype else None
         return np.ma.array(array, mask=source.mask.copy(), fill_value=fill_value)

@@ -9,6 +9,7 @@ from scipy import ndimage
 from boostdenoise.arrays.sampling import (
     PATCH,
     binned,
+    common_size,
     finest_level,
     gradients,
     sample_patches,
@@ -67,8 +68,10 @@ def check_same_picture(noisy: Images, preprocessed: Images, units: Scale) -> Non
 
     A flat or symmetric scene fits as well either way, and so passes.
     """
-    if min(noisy[0].shape[1:]) < PATCH:
+    height, width = common_size(noisy)
+    if min(height, width) < PATCH:
         return
+    noisy, preprocessed = ([i[:, :height, :width] for i in both] for both in (noisy, preprocessed))
     y, x = _patches(noisy), _patches(preprocessed, units)
     y = np.where(_maybe_lost(y), x, y)
     moves = {cause: _patches(moved, units) for cause, moved in _turned(preprocessed)}

@@ -16,12 +16,17 @@ def sample_values(images: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([image[..., ::stride, ::stride].ravel() for image in images], dtype=float)
 
 
+def common_size(images: Sequence[np.ndarray]) -> tuple[int, int]:
+    """The height and width that all CHW images reach. A mosaic's sites can differ by one."""
+    return min(image.shape[1] for image in images), min(image.shape[2] for image in images)
+
+
 def sample_patches(images: Sequence[np.ndarray], most: int = 128) -> np.ndarray:
-    """``(N, C, h, w)`` patches that tile CHW images of one shape, or a share of them.
+    """``(N, C, h, w)`` patches that tile CHW images, or a share of them.
 
     Their sides are multiples of 8, so images must be at least that large.
     """
-    channels, *size = images[0].shape
+    channels, size = len(images[0]), common_size(images)
     height, width = (min(PATCH, side // 8 * 8) for side in size)
     grid = (len(images), size[0] // height, size[1] // width)
     count = math.prod(grid)
@@ -51,8 +56,8 @@ def finest_level(patches: np.ndarray) -> np.ndarray:
     return np.diff(np.diff(patches, axis=-1), axis=-2) / 2
 
 
-def roughness(image: np.ndarray) -> float:
-    """The mean size of a CHW image's finest detail, which is mostly noise; 0 if it is tiny."""
-    if min(image.shape[1:]) < 8:
+def roughness(images: Sequence[np.ndarray]) -> float:
+    """The mean size of CHW images' finest detail, which is mostly noise; 0 if they are tiny."""
+    if min(common_size(images)) < 8:
         return 0.0
-    return float(np.abs(finest_level(sample_patches([image]))).mean())
+    return float(np.abs(finest_level(sample_patches(images, 64))).mean())

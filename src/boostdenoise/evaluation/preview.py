@@ -7,8 +7,8 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from boostdenoise.arrays.axes import Axis
-from boostdenoise.frames import Frames, frames_by_part
-from boostdenoise.inputs import Inputs
+from boostdenoise.frames.frame import Frames, frames_by_part
+from boostdenoise.frames.inputs import Inputs
 
 _PANEL = 360
 _ZOOM = 4

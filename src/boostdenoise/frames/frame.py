@@ -1,6 +1,8 @@
 """From a call's images to frames, the grey or RGB planes that stage two takes, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -12,9 +14,13 @@ from boostdenoise.arrays.pairing import check_same_picture, preprocessed_units
 from boostdenoise.arrays.rounding import to_dtype
 from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
-from boostdenoise.inputs import Shot
-from boostdenoise.sigma import given_for, implies_rgb, on_scale
+from boostdenoise.frames.inputs import Shot
+from boostdenoise.frames.sigma import check_plausible, given_for, implies_rgb, on_scale
+from boostdenoise.report import FrameReport
+from boostdenoise.stage_two.fitted import FittedRefiner
 from boostdenoise.stage_two.planes import Plane
+
+_WithNoise = TypeVar("_WithNoise", FrameReport, FittedRefiner)
 
 
 class Frame:
@@ -40,38 +46,38 @@ class Frame:
                     "preprocessed holds NaN or infinity, or is masked, where noisy has values. "
                     "Add those pixels to mask, or let boost run the first stage."
                 )
-        self.cover = Cover(hidden) if hidden.any() else None
-        if self.cover:
+        self._cover = Cover(hidden) if hidden.any() else None
+        if self._cover:
             self._undeclared = hidden & ~missing
-            self.noisy = self.cover.over(self.noisy)
-            self.first = None if self.first is None else self.cover.over(self.first)
-        self.given = given_for(shot.sigma, part, self.noisy, hidden)
+            self.noisy = self._cover.over(self.noisy)
+            self.first = None if self.first is None else self._cover.over(self.first)
+        self.given = given_for(shot.sigma, len(shot.noisy), part, self.noisy, hidden)
 
-    def plane(self, scale: Scale, units: Scale, device: torch.device) -> Plane:
+    def plane(self, scale: Scale, units: Scale, device: torch.device, is_wanted: bool) -> Plane:
         """The frame on the unit scale. `units` are those of the first stage's result."""
         noisy, first = scale.to_unit(self.noisy), None
         if self.first is not None:
             first = scale.within(units).to_unit(self.first)
-            if self.cover:
-                np.copyto(first[0].numpy(), noisy[0].numpy(), where=self.cover.constant())
+            if self._cover:
+                np.copyto(first[0].numpy(), noisy[0].numpy(), where=self._cover.constant())
             first = first.to(device)
-        return Plane(noisy.to(device), first, on_scale(self.given, self.noisy, scale))
+        return Plane(noisy.to(device), first, on_scale(self.given, scale), is_wanted)
 
-    def write(self, target: np.ndarray, image: Tensor, plane: Plane, scale: Scale) -> None:
-        """Store a result for `plane` in `target`, which holds the noisy values so far.
+    def write(self, target: np.ndarray, image: Tensor, noisy: Tensor, scale: Scale) -> None:
+        """Store the change from `noisy` to `image` in `target`, which holds the noisy values.
 
         Adding the change, rather than converting the result, keeps untouched pixels exact.
         """
         for channel, pixels in enumerate(self.noisy):
-            change = (image[0, channel] - plane.noisy[0, channel]).cpu().numpy()
-            if self.cover:
-                change[self.cover.hidden[channel]] = 0
+            change = (image[0, channel] - noisy[0, channel]).cpu().numpy()
+            if self._cover:
+                change[self._cover.hidden[channel]] = 0
             values = scale.changed(pixels, change, target.dtype)
             np.copyto(target[channel], values, where=change != 0)
 
     def repaint(self, target: np.ndarray, scale: Scale, units: Scale) -> None:
         """Keep what the first stage painted over a fill or extreme values, as faults."""
-        if self.cover is None or self._first is None:
+        if self._cover is None or self._first is None:
             return
         where = self._undeclared & np.isfinite(self._first)
         painted = self._first[where].astype(float) * units.span + units.low
@@ -84,19 +90,28 @@ class Frames:
 
     def __init__(self, frames: Sequence[Frame], data_range: Scale | None = None) -> None:
         noisy = [frame.noisy for frame in frames]
-        self.frames, self.scale, self._units = frames, data_range or Scale.of(noisy), Scale(0, 1)
+        self._frames, self.scale, self._units = frames, data_range or Scale.of(noisy), Scale(0, 1)
+        for given in {frame.given for frame in frames}:
+            check_plausible(given, [f.noisy for f in frames if f.given == given], self.scale)
         if firsts := [frame.first for frame in frames if frame.first is not None]:
             self._units = preprocessed_units(noisy, firsts, data_range)
             check_same_picture(noisy, firsts, self._units)
 
-    def planes(self, device: torch.device) -> list[Plane]:
-        """What stage two takes."""
-        return [frame.plane(self.scale, self._units, device) for frame in self.frames]
+    def planes(self, device: torch.device, wanted: Container[int] | None = None) -> list[Plane]:
+        """What stage two takes. By default it is asked for every frame's result."""
+        return [
+            frame.plane(self.scale, self._units, device, wanted is None or index in wanted)
+            for index, frame in enumerate(self._frames)
+        ]
 
-    def write(self, index: int, target: np.ndarray, image: Tensor, plane: Plane) -> None:
-        """Store a result for one of `planes` in `target`, which holds the noisy values so far."""
-        self.frames[index].write(target, image, plane, self.scale)
-        self.frames[index].repaint(target, self.scale, self._units)
+    def write(self, index: int, target: np.ndarray, image: Tensor, noisy: Tensor) -> None:
+        """Store the result for one plane in `target`, which holds its noisy values."""
+        self._frames[index].write(target, image, noisy, self.scale)
+        self._frames[index].repaint(target, self.scale, self._units)
+
+    def in_own_units(self, learnt: _WithNoise) -> _WithNoise:
+        """A report or a refiner from stage two, with its noise model in the caller's units."""
+        return replace(learnt, noise=learnt.noise.rescaled(self.scale.span, self.scale.low))
 
 
 def frames_by_part(shots: Sequence[Shot], rgb: bool | None = None) -> dict[Part, list[Frame]]:

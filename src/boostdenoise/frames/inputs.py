@@ -12,7 +12,7 @@ from boostdenoise.arrays.axes import Axis, Position
 from boostdenoise.arrays.containers import has_alpha, no_data_value
 from boostdenoise.arrays.masks import invalid
 from boostdenoise.arrays.stack import Stack
-from boostdenoise.sigma import NoiseArgument, Stated, read_sigma
+from boostdenoise.frames.sigma import NoiseArgument, Stated, read_sigma
 
 
 class Shot(NamedTuple):

@@ -9,8 +9,9 @@ from dask.delayed import Delayed, delayed
 
 from boostdenoise.arrays.axes import Position
 from boostdenoise.arrays.stack import Stack, channels_first
-from boostdenoise.inputs import Inputs, Shot
-from boostdenoise.windows import Denoised, Job, windows
+from boostdenoise.frames.inputs import Inputs, Shot
+from boostdenoise.frames.job import Denoised, Job
+from boostdenoise.frames.windows import windows
 
 
 def denoise_lazily(inputs: Inputs, job: Job) -> da.Array:

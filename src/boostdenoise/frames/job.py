@@ -1,4 +1,4 @@
-"""Denoising a series in a moving window, so that memory does not grow with its length."""
+"""The one loop of frames: every image of a call, window by window and part by part."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,63 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.arrays.axes import Axes, Position
+from boostdenoise.arrays.axes import Position
 from boostdenoise.arrays.channels import Part
 from boostdenoise.arrays.colour import luminance
-from boostdenoise.arrays.sampling import roughness, sample_values
 from boostdenoise.arrays.scale import Scale
 from boostdenoise.devices import choose_device, isolated
-from boostdenoise.frames import Frame, Frames, frames_by_part
-from boostdenoise.inputs import Inputs, Shot
-from boostdenoise.noise.model import NoiseModel
+from boostdenoise.frames.frame import Frame, Frames, frames_by_part
+from boostdenoise.frames.inputs import Inputs, Shot
+from boostdenoise.frames.windows import Lesson, windows
 from boostdenoise.preprocessor import Preprocessor, call_frozen
 from boostdenoise.progress import Advance, part, unwatched
 from boostdenoise.report import FrameReport
-from boostdenoise.stage_two.fitted import FittedRefiner
 from boostdenoise.stage_two.method import improve
-from boostdenoise.stage_two.planes import Settings
-from boostdenoise.stage_two.series import REACH
-
-_LONGEST, _SHORTEST = 32, 4  # Images in a window, besides their neighbours.
-_MOST_VALUES = 16_000_000
-
-
-class Window(NamedTuple):
-    """A stretch of a series, and which of its images are `wanted` rather than mere neighbours."""
-
-    positions: list[Position]
-    wanted: range
-
-
-def windows(series: list[Position], axes: Axes) -> Iterator[Window]:
-    """Windows in which each image is wanted once, with all the neighbours that it may use."""
-    length = min(max(_MOST_VALUES // prod(axes.image_shape), _SHORTEST), _LONGEST)
-    count, fewest = len(series), 2 * REACH + 1
-    for start in range(0, count, length):
-        stop = min(start + length, count)
-        first = max(min(start - REACH, count - fewest), 0)
-        yield Window(series[first : max(stop + REACH, fewest)], range(start - first, stop - first))
-
-
-class Lesson(NamedTuple):
-    """What a window learnt of one part, with its noise in the caller's units.
-
-    `roughness` is the finest detail of the frame that it was learnt on, relative to that noise.
-    """
-
-    fitted: FittedRefiner
-    roughness: float
-
-    def teach(self, frames: Sequence[Frame]) -> bool:
-        """State the noise of the frames that share it, and say whether most do.
-
-        They do not after a blank start, or a change of gain.
-        """
-        noise, margin = self.fitted.noise, 0.1 * self.roughness
-        alike = [f for f in frames if abs(_relative_roughness(f, noise) - self.roughness) < margin]
-        for frame in alike:
-            frame.given = noise if frame.given is None else frame.given
-        return len(alike) > len(frames) / 2
+from boostdenoise.stage_two.planes import Refined, Settings
 
 
 class Denoised(NamedTuple):
@@ -140,41 +96,29 @@ class Job:
         lesson = lesson if lesson and lesson.teach(frames) else None
         fitted = self.settings.fitted or (lesson.fitted if lesson else None)
         together = Frames(frames, self.data_range)
-        scale = together.scale
-        planes = [
-            plane._replace(is_wanted=index in results)
-            for index, plane in enumerate(together.planes(device))
-        ]
-        settings = replace(self.settings, fitted=fitted and fitted.on(device))
-        outcome = improve(planes, settings, advance)
+        planes = together.planes(device, wanted=results)
+        outcome = improve(
+            planes, replace(self.settings, fitted=fitted and fitted.on(device)), advance
+        )
         for (index, result), refined in zip(results.items(), outcome.planes, strict=True):
-            (image, first, report), plane = refined, planes[index]
-            together.write(
-                index, piece.of(result.image), self._finished(image, first, plane.noisy), plane
-            )
+            noisy = planes[index].noisy
+            together.write(index, piece.of(result.image), self._finished(refined, noisy), noisy)
             if result.first is not None:
-                together.write(index, piece.of(result.first), first, plane)
-            result.reports.append(
-                replace(report, noise=report.noise.rescaled(scale.span, scale.low))
-            )
+                together.write(index, piece.of(result.first), refined.first, noisy)
+            result.reports.append(together.in_own_units(refined.report))
         if lesson or len(results) == len(frames):  # Without neighbours there is no later window.
             return lesson
-        noise = outcome.fitted.noise.rescaled(scale.span, scale.low)
-        return Lesson(replace(outcome.fitted, noise=noise), _relative_roughness(frames[0], noise))
+        return Lesson.of(together.in_own_units(outcome.fitted), frames[0])
 
-    def _finished(self, image: Tensor, first: Tensor, noisy: Tensor) -> Tensor:
+    def _finished(self, refined: Refined, noisy: Tensor) -> Tensor:
         """Stage two's result with `strength` and `grain` applied."""
+        image = refined.image
         if self.strength < 1:
-            image = first.lerp(image, self.strength)
+            image = refined.first.lerp(image, self.strength)
         if self.grain:
             removed = noisy - image
             image = image + self.grain * (luminance(removed) if noisy.shape[1] == 3 else removed)
         return image
-
-
-def _relative_roughness(frame: Frame, noise: NoiseModel) -> float:
-    deviation = noise.deviation(sample_values([frame.noisy]))
-    return deviation and roughness(frame.noisy) / deviation
 
 
 def _takes_grey(stage: Preprocessor | None, device: torch.device) -> bool:

@@ -78,33 +78,47 @@ def joined(channels: Sequence[Given], brightest: float) -> NoiseModel:
     return replace(models[0], brightness=tuple(knots), variance=variance, gain=gain)
 
 
-def given_for(stated: Stated, part: Part, pixels: np.ndarray, hidden: np.ndarray | None) -> Given:
-    """What is stated of `part`, whose `pixels` these are, in the image's units."""
+def given_for(
+    stated: Stated, channels: int, part: Part, pixels: np.ndarray, hidden: np.ndarray
+) -> Given:
+    """What is stated of `part` of an image of so many `channels`, in the image's units."""
     if isinstance(stated, np.ndarray):
         deviations = (part if len(stated) > 1 else part._replace(first=0)).of(stated)
         return _from_map(deviations, hidden)
     if isinstance(stated, tuple):
-        channels = stated[part.first : part.first + part.channels]
-        return channels[0] if len(set(channels)) == 1 else joined(channels, float(pixels.max()))
-    if isinstance(stated, NoiseModel) and len(stated.variance) == 3 and part.channels == 1:
-        return replace(stated, variance=(stated.variance[part.first % 3],))
+        own = stated[part.first : part.first + part.channels]
+        return own[0] if len(set(own)) == 1 else joined(own, float(pixels.max()))
+    if isinstance(stated, NoiseModel) and len(stated.variance) == channels > part.channels:
+        return replace(stated, variance=(stated.variance[part.first],))
     return stated
 
 
-def on_scale(given: Given, pixels: np.ndarray, scale: Scale) -> Given:
-    """`given` on the unit scale, unless it is plainly in other units than the CHW `pixels`."""
+def check_plausible(given: Given, images: Sequence[np.ndarray], scale: Scale) -> None:
+    """Refuse noise that is plainly in other units than the CHW `images`, unless they are flat."""
     if not given:
-        return given
-    if not isinstance(given, NoiseModel):
-        _check_not_above(f"sigma is {given:.4g}", given, pixels, scale)
-        return given / scale.span
-    level = given.deviation(sample_values([pixels]))
-    subject = f"The noise model or refiner is for noise of {level:.4g}"
-    _check_not_above(subject, level, pixels, scale)
-    if 0 < 50 * level < roughness(pixels):  # Only then is an estimate worth its time.
-        image = scale.to_unit(pixels)[0]
-        check_units(level / scale.span, estimate_model([image]), image)
-    return given.rescaled(1 / scale.span, -scale.low / scale.span)
+        return
+    level, subject = given, "sigma is"
+    if isinstance(level, NoiseModel):
+        level, subject = level.deviation(sample_values(images)), "The noise model's level is"
+        # Stage two checks numbers against its estimate. For a model that is rarely worth the time.
+        if 0 < 50 * level < roughness(images):
+            image = scale.to_unit(images[0])[0]
+            check_units(level / scale.span, estimate_model([image]), image)
+    spanned = extent(images)
+    # A handful of pixels can lie close together by chance.
+    if 0 < spanned < level and (images[0].size >= 32 or scale.span < level):
+        raise InputError(
+            f"{subject} {level:.4g}, but the image's values span only {spanned:.4g}. sigma, noise "
+            "models and refiners are in the image's own units: 25 for values up to 255 is 25 / 255 "
+            "for floats in [0, 1]."
+        )
+
+
+def on_scale(given: Given, scale: Scale) -> Given:
+    """`given` on the unit scale."""
+    if isinstance(given, NoiseModel):
+        return given.rescaled(1 / scale.span, -scale.low / scale.span)
+    return None if given is None else given / scale.span
 
 
 def _values(sigma: Any) -> list[Given]:
@@ -122,25 +136,13 @@ def _values(sigma: Any) -> list[Given]:
     return list(numbers)
 
 
-def _from_map(deviations: np.ndarray, hidden: np.ndarray | None) -> NoiseModel:
+def _from_map(deviations: np.ndarray, hidden: np.ndarray) -> NoiseModel:
     """The model for a CHW map. Channels share its pattern, each at a strength of its own."""
     deviations = np.ma.filled(deviations.astype(np.float32), np.nan)
-    if hidden is not None:
-        gaps = hidden.any(0)
+    if (gaps := hidden.any(0)).any():
         deviations[:, gaps] = 0 if gaps.all() else deviations[:, ~gaps].mean(1, keepdims=True)
     models = [NoiseModel.from_deviations(plane) for plane in deviations]
     if len(models) == 1:
         return models[0]
     shared = NoiseModel.from_deviations(np.hypot.reduce(deviations))
     return replace(shared, variance=tuple(model.variance[0] for model in models))
-
-
-def _check_not_above(subject: str, level: float, pixels: np.ndarray, scale: Scale) -> None:
-    """Refuse a level that exceeds the whole range of the image, unless that is flat."""
-    spanned = extent([pixels])
-    # A handful of pixels can lie close together by chance.
-    if spanned > 0 and level > (spanned if pixels.size >= 32 else max(spanned, scale.span)):
-        raise InputError(
-            f"{subject}, but the image's values span only {spanned:.4g}. Noise is stated in the "
-            "image's own units: 25 for values up to 255 is 25 / 255 for floats in [0, 1]."
-        )

@@ -5,11 +5,11 @@ from math import prod
 import numpy as np
 
 from boostdenoise.errors import InputError
-from boostdenoise.frames import Frame, Frames, frames_by_part
-from boostdenoise.inputs import Inputs, Shot
+from boostdenoise.frames.frame import Frame, Frames, frames_by_part
+from boostdenoise.frames.inputs import Inputs, Shot
+from boostdenoise.frames.sigma import can_join, joined
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.sigma import can_join, joined
 
 _MOST_PIXELS = 4_000_000  # More would not improve what is learnt.
 
