@@ -81,6 +81,13 @@ def test_a_stack_is_denoised_as_its_array_is():
     assert np.allclose(tifffile.imread("b.tif"), expected, atol=0.01)
 
 
+def test_a_npy_file_is_denoised_as_its_array_is():
+    rgb = as_bytes(with_noise(photograph(48, colour=True)))
+    np.save("a.npy", rgba := np.dstack([rgb, np.full_like(NOISY, 255)]))
+    denoise("a.npy", "b.npy")
+    assert np.abs(np.load("b.npy") - bd.boost(rgba, effort="fast").astype(int)).max() <= 1
+
+
 def test_the_files_of_a_sequence_are_denoised_as_their_stack_is():
     stack, exif = frames(3), Image.Exif()
     Path("burst").mkdir()

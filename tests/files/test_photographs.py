@@ -40,11 +40,26 @@ def insert(path, position, content):
 
 
 @pytest.mark.parametrize("source", ["a.jpg", "a.png", "a.webp"])
-@pytest.mark.parametrize("target", ["b.jpg", "b.png", "b.webp"])
+@pytest.mark.parametrize("target", ["b.jpg", "b.png", "b.webp", "b.avif", "b.heic"])
 def test_exif_passes_through_as_bytes(source, target):
+    if target == "b.heic":
+        pytest.importorskip("pillow_heif")
     Image.fromarray(RGB).save(source, exif=b"Exif\0\0" + exif_block())
     assert copy(source, target) == []
     assert exif_block() in Path(target).read_bytes()
+
+
+def test_a_turned_avif_keeps_its_exif_text():
+    exif = Image.Exif()
+    exif.update({274: 6, 0x8298: OWNER})
+    Image.fromarray(RGB).save("a.jpg", exif=exif)
+    assert copy("a.jpg", "b.avif") + copy("b.avif", "c.png") == []
+    assert OWNER in Path("c.png").read_bytes()
+
+
+@pytest.mark.parametrize("target", ["b.avif", "b.tif"])
+def test_malformed_exif_that_a_format_must_parse_is_named(target):
+    assert save(RGB, target, exif=b"nonsense") == ["EXIF"]
 
 
 def test_exif_goes_into_a_tiff_with_its_offsets_and_out_again():

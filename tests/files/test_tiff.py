@@ -11,7 +11,7 @@ from PIL import Image
 
 from boostdenoise.errors import ImageFileError
 from boostdenoise.files.axes import sequence_axis
-from boostdenoise.files.formats.tiff.directories import Directories
+from boostdenoise.files.formats.directories import Directories
 from boostdenoise.files.io import write_picture
 from boostdenoise.files.picture import Layer, Picture
 
@@ -122,6 +122,23 @@ def test_series_stay_series(ome):
         assert np.array_equal(
             [series.asarray() for series in file.series], STACK[:, :2, 0, :, ::-1]
         )
+
+
+def test_the_fourth_of_four_planes_is_no_opacity():
+    tifffile.imwrite("a.tif", STACK[0, :, 0], photometric="rgb", planarconfig="separate")
+    assert layers_of("a.tif")[0].groups[-1] == slice(3, 4)
+
+
+def test_a_description_of_axes_stays_out_of_other_formats():
+    tifffile.imwrite("a.tif", GREY, imagej=True)
+    assert copy("a.tif", "b.png") == ["the TIFF tags ImageDescription"]
+    assert b"ImageJ" not in Path("b.png").read_bytes()
+
+
+def test_malformed_xml_does_not_block_sound_pixels():
+    tifffile.imwrite("a.tif", GREY, description="<OME><odd></OME>", metadata=None, ome=False)
+    copy("a.tif", "b.tif")
+    assert Path("b.tif").read_bytes() == Path("a.tif").read_bytes()
 
 
 def test_frames_written_one_by_one_are_a_sequence():

@@ -24,7 +24,7 @@ _ROUNDING_SHARE = 0.02
 
 @dataclass(frozen=True)
 class Denoised:
-    """A layer, and the result for each of its groups of samples as upright floats."""
+    """A layer, and the result for each run of its samples as upright floats."""
 
     noisy: Layer
     first: Layer | None
@@ -50,7 +50,7 @@ class Denoised:
         options = {"sequence_axis": sequence_axis(noisy), **options, "channel_axis": -1}
         options["data_range"] = options.get("data_range") or noisy.ceiling
         results = []
-        for group in noisy.groups:
+        for group in _parts(noisy):
             planes = _upright(noisy, group)
             results.append(Spool(scratch, planes.shape, np.result_type(noisy.dtype, np.float32)))
             mask = _mask(noisy, planes) if noisy.reserved else None
@@ -66,7 +66,7 @@ class Denoised:
         for index in noisy.indices():
             plane = noisy.upright(index)
             channel = [at for at, axis in zip(index, noisy.axes, strict=True) if axis == "C"]
-            for group, result in zip(noisy.groups, self.results, strict=True):
+            for group, result in zip(_parts(noisy), self.results, strict=True):
                 if (measured := ~_is_reserved(noisy, plane[..., group])).any():
                     fractions = result[index][measured] % 1
                     spread = plane[..., group][measured].var(dtype=result.dtype)
@@ -80,7 +80,7 @@ class Denoised:
 
         def read(index: Index) -> np.ndarray:
             stored = noisy.plane(index).astype(dtype)
-            for group, result in zip(noisy.groups, self.results, strict=True):
+            for group, result in zip(_parts(noisy), self.results, strict=True):
                 values = result[index].clip(None, noisy.ceiling) if noisy.ceiling else result[index]
                 values = np.moveaxis(to_dtype(np.moveaxis(values, -1, 0), dtype), 0, -1)
                 samples = noisy.turn(stored)[..., group]
@@ -95,7 +95,7 @@ class Denoised:
     def preview(self, start: Index = ()) -> Image.Image:
         """What each stage did to the middle one of the planes whose index begins with `start`."""
         index = (*start, *(size // 2 for size in self.noisy.samples.shape[len(start) : -3]))
-        group = self.noisy.groups[0]
+        group = _parts(self.noisy)[0]
         noisy = self.noisy.upright(index)[..., group]
         alone = {
             "strength": 0,
@@ -113,6 +113,11 @@ def retyped(layer: Layer, dtype: np.dtype) -> Layer:
     """A layer whose samples are converted as they are read."""
     samples = LazyPlanes(layer.samples.shape, dtype, lambda index: layer.plane(index).astype(dtype))
     return replace(layer, samples=samples, ceiling=None if dtype.kind == "f" else layer.ceiling)
+
+
+def _parts(layer: Layer) -> list[slice]:
+    """The runs of samples that go to `refine` together."""
+    return [slice(0, layer.samples.shape[-1])] if layer.is_bare else layer.groups
 
 
 def _upright(layer: Layer, group: slice) -> LazyPlanes:

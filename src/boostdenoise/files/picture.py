@@ -49,6 +49,8 @@ class Layer:
         ``(..., height, width, samples)`` as stored: a NumPy or Dask array, or `LazyPlanes`.
     is_rgb
         Whether the first three samples are red, green and blue.
+    is_bare
+        Whether the file leaves open what its samples are, so that they are judged as an array's.
     axes
         A letter for each axis before the height: T for time, Z for depth, C for channels, and Q
         where the file does not say.
@@ -76,6 +78,7 @@ class Layer:
     orientation: int = 1
     ome: dict[str, Any] = field(default_factory=dict)
     tiff_only: str | None = None
+    is_bare: bool = False
 
     @classmethod
     def plain(cls, pixels: np.ndarray, orientation: int = 1, ceiling: int | None = None) -> Layer:
@@ -92,7 +95,7 @@ class Layer:
 
     @property
     def groups(self) -> list[slice]:
-        """The runs of samples that are denoised together."""
+        """The runs of samples that form an image each: RGB, or one channel."""
         others = range(3 * self.is_rgb, self.samples.shape[-1])
         singles = [slice(sample, sample + 1) for sample in others if sample not in self.alpha]
         return [slice(0, 3)] * self.is_rgb + singles

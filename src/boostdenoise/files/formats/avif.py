@@ -9,7 +9,7 @@ import imagecodecs
 import numpy as np
 from PIL.AvifImagePlugin import AvifImageFile
 
-from boostdenoise.files.formats import pillow
+from boostdenoise.files.formats import exif, pillow
 from boostdenoise.files.picture import Layer, Picture, unless_srgb
 
 # Pillow reports neither the depth nor the colour space, which these boxes hold.
@@ -30,10 +30,13 @@ def read(path: Path, resources: ExitStack) -> Picture:
         layer = Layer.plain(pixels.astype(np.uint16), picture.layers[0].orientation)
         picture = replace(picture, layers=[layer])
     colours = _COLOURS.search(boxes)
+    private = ["the gain map"] if b"tmap" in boxes else []
+    if b"Exif" in boxes and picture.exif and picture.exif not in content:
+        private.append("any maker note or non-ASCII text in EXIF")  # Pillow has re-encoded it.
     return replace(
         picture,
         cicp=unless_srgb(colours[1][0], colours[2][0]) if colours else None,
-        private=("the gain map",) if b"tmap" in boxes else (),
+        private=tuple(private),
     )
 
 
@@ -42,6 +45,10 @@ def obstacle(picture: Picture) -> str | None:
 
 
 def write(picture: Picture, path: Path) -> list[str]:
-    held = ("icc_profile", "exif", "xmp")
+    # Pillow re-encodes EXIF that has an orientation, so the pixels are turned instead.
+    held, block = ["icc_profile", "xmp"], picture.exif and exif.without_orientation(picture.exif)
+    if block:
+        upright = Layer.plain(picture.photograph(upright=True))
+        picture, held = replace(picture, layers=[upright], exif=block), [*held, "exif"]
     sampling = "4:4:4" if picture.layers[0].is_rgb else "4:0:0"
     return pillow.save(picture, path, "AVIF", held, quality=95, subsampling=sampling)

@@ -1,17 +1,21 @@
 """EXIF blocks. They pass from file to file as bytes, and odd ones never block sound pixels."""
 
+import io
+import struct
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from PIL import ExifTags, Image
 
+from boostdenoise.files.formats.directories import Directories
+
 #: What precedes the block in a JPEG, and in Pillow's `info`.
 PREFIX = b"Exif\0\0"
 
 _Tag, _Directory = ExifTags.Base, ExifTags.IFD
 _MAIN_TAGS = (
-    *(_Tag.DocumentName, _Tag.ImageDescription, _Tag.Make, _Tag.Model, _Tag.Orientation),
+    *(_Tag.DocumentName, _Tag.Make, _Tag.Model, _Tag.Orientation),
     *(_Tag.PageName, _Tag.Software, _Tag.DateTime, _Tag.Artist, _Tag.Copyright),
 )
 
@@ -25,12 +29,22 @@ def orientation(block: bytes | None) -> int:
     return 1
 
 
-def from_tiff(path: Path) -> tuple[bytes | None, set[int]]:
+def without_orientation(block: bytes) -> bytes | None:
+    """The block with all else where it was, or None if it is malformed."""
+    with suppress(KeyError, struct.error):
+        directories = Directories(edited := io.BytesIO(block))
+        directories.update(directories.first, {_Tag.Orientation: None})
+        return edited.getvalue()
+    return None
+
+
+def from_tiff(path: Path, with_description: bool) -> tuple[bytes | None, set[int]]:
     """A block with what a TIFF has of EXIF, and the codes of the tags that it holds in full."""
     with suppress(Exception), path.open("rb") as file:
         source, exif = Image.Exif(), Image.Exif()
         source.load_from_fp(file)
-        exif.update(_as_stored({code: source[code] for code in _MAIN_TAGS if code in source}))
+        codes = [*_MAIN_TAGS, *[_Tag.ImageDescription] * with_description]
+        exif.update(_as_stored({code: source[code] for code in codes if code in source}))
         whole = set(exif)
         for code in (_Directory.Exif, _Directory.GPSInfo):
             if tags := source.get_ifd(code):

@@ -12,7 +12,7 @@ from PIL import JpegImagePlugin
 
 from boostdenoise.errors import ImageFileError
 from boostdenoise.files.formats import exif, pillow
-from boostdenoise.files.formats.tiff.directories import Directories
+from boostdenoise.files.formats.directories import Directories
 from boostdenoise.files.picture import Layer, Picture, check_size
 
 _QUALITY = {"quality": 97, "subsampling": 0}
@@ -90,10 +90,8 @@ def _split(content: bytes) -> _Parts:
             segment, start = content[marker.start() : position], position
             if not segment[4:].startswith(b"Adobe"):  # It says how the colours are encoded.
                 metadata.append(segment)
-    if not marker:
-        raise ImageFileError("it is truncated; copy it again")
-    image.append(content[start : marker.end()])
-    return _Parts(metadata, b"".join(image), content[marker.end() :], content)
+    end = marker.end() if marker else len(content)  # The decoder judges a file with no end mark.
+    return _Parts(metadata, b"".join([*image, content[start:end]]), content[end:], content)
 
 
 def _mend_index(content: bytearray, segment: bytes, original: _Parts) -> None:

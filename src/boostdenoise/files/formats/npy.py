@@ -29,7 +29,8 @@ def read(path: Path, resources: ExitStack) -> Picture:
         # A map that stayed open would keep all that was read through it in memory.
         return np.array(open_memmap(path, "r")[index]).reshape(shape[-3:])
 
-    layer = Layer(LazyPlanes(shape, array.dtype, plane), shape[-1] == 3, "Q" * (len(shape) - 3))
+    samples, axes = LazyPlanes(shape, array.dtype, plane), "Q" * (len(shape) - 3)
+    layer = Layer(samples, shape[-1] == 3, axes, is_bare=True)
     return Picture([layer], original=_Original(array.shape))
 
 

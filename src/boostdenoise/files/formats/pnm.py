@@ -17,8 +17,11 @@ def read(path: Path, resources: ExitStack) -> Picture:
         check_size(image.width * image.height)
         codec, _, start, arguments = image.tile[0]
         private = ("the comment",) if b"#" in content[:start] else ()
-        white = arguments[-1] if codec != "raw" else 65535 if image.mode == "I" else 255
-        if not isinstance(white, int) or white < 256:
+        # Pillow passes the value of white to its decoder, unless that is the type's largest.
+        white = 65535 if image.mode == "I" else 255
+        if codec != "raw" and isinstance(arguments, tuple):
+            white = arguments[-1]
+        if white < 256:
             return replace(pillow.picture_of(image), private=private)
         shape = image.height, image.width, len(image.getbands())
     if codec == "ppm_plain":

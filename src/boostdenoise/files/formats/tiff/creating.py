@@ -11,7 +11,7 @@ import numpy as np
 from tifffile import TiffWriter
 
 from boostdenoise.errors import ImageFileError
-from boostdenoise.files.formats.tiff.directories import ENCODING_TAGS, Directories
+from boostdenoise.files.formats.directories import ENCODING_TAGS, Directories
 from boostdenoise.files.picture import Layer, Picture
 
 _ORIENTATION, _XMP, _RESOLUTION = 274, 700, (282, 283, 296)

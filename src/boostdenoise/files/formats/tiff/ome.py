@@ -5,13 +5,14 @@ from typing import Any
 from xml.etree import ElementTree
 
 _REFERENCE = re.compile(r"<(?:\w+:)?UUID\b[^>]*?(?:/>|>([^<]*)</(?:\w+:)?UUID>)")
+_OWN_UUID = re.compile(r"""<(?:\w+:)?OME\b[^>]*\sUUID=["']([^"']*)""")
 _PIXELS = re.compile(r"<(?:\w+:)?Pixels\b[^>]*>")
 _TYPES = {"bool": "bit", "float32": "float", "float64": "double"}
 
 
 def without_references_to_itself(xml: str, name: str) -> str:
     """Bio-Formats follows a file name to the planes. With none, it stays in the file it opened."""
-    own = ElementTree.fromstring(xml).get("UUID")
+    own = root[1] if (root := _OWN_UUID.search(xml)) else None
     is_alone = len({match[1] for match in _REFERENCE.finditer(xml)}) == 1
 
     def unless_own(match: re.Match[str]) -> str:

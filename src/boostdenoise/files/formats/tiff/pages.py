@@ -78,7 +78,9 @@ class Meaning:
     def layer(self, samples: Any, axes: str) -> Layer:
         """A layer of such pages."""
         page = self.page
-        extras = enumerate(page.extrasamples, self.shape[-1] - len(page.extrasamples))
+        extras = list(enumerate(page.extrasamples, self.shape[-1] - len(page.extrasamples)))
+        if page.parent.is_shaped and page.planarconfig == PLANARCONFIG.SEPARATE:
+            extras = []  # Unless told otherwise, tifffile stores a stack of four planes as RGBA.
         is_packed = self.dtype.kind == "u" and self.bits < 8 * self.dtype.itemsize
         tiff_only = None
         if self.photometric not in (PHOTOMETRIC.RGB, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE):
@@ -116,7 +118,7 @@ def _overlay(page: TiffPage) -> list[float]:
         return []
     table = _colour_table(page)
     is_off_ramp = np.abs(table - np.linspace(0, 255, len(table))[:, None]).max(1) > 2
-    return np.flatnonzero(is_off_ramp).tolist() if is_off_ramp.mean() < 0.5 else []
+    return list(map(float, np.flatnonzero(is_off_ramp))) if is_off_ramp.mean() < 0.5 else []
 
 
 def _only_tints(page: TiffPage) -> bool:

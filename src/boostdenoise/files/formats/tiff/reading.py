@@ -1,18 +1,20 @@
 """Opening a TIFF: checks, layers that are read plane by plane, and metadata."""
 
-from contextlib import ExitStack
+import re
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 from typing import IO, cast
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 
 from boostdenoise.errors import ImageFileError
 from boostdenoise.files.formats import exif
+from boostdenoise.files.formats.directories import ENCODING_TAGS, Directories
 from boostdenoise.files.formats.tiff import ome
-from boostdenoise.files.formats.tiff.directories import ENCODING_TAGS, Directories
 from boostdenoise.files.formats.tiff.pages import Meaning
 from boostdenoise.files.formats.tiff.stacks import MISSING_PLANES, Form, Stack, stacks_of
 from boostdenoise.files.picture import Picture, check_size
@@ -38,11 +40,17 @@ def read(path: Path, resources: ExitStack) -> Picture:
     _check_whole(file, stacks)
     layers = [stack.layer() for stack in stacks]
     is_in_a_set = xml is not None and ome.names_other_files(xml)
-    if xml and not is_in_a_set and len(scenes := ome.scenes(xml)) == len(layers):
-        layers = [replace(layer, ome=scene) for layer, scene in zip(layers, scenes, strict=True)]
+    if xml and not is_in_a_set:
+        with suppress(ParseError, ValueError):  # Odd XML does not block sound pixels.
+            scenes = zip(layers, ome.scenes(xml), strict=True)
+            layers = [replace(layer, ome=scene) for layer, scene in scenes]
 
     first = stacks[0].meaning(0).page
-    block, in_block = exif.from_tiff(path) if len(forms) == 1 else (None, set())
+    # A description of this file's axes would be untrue of another file.
+    is_described = file.is_shaped or file.is_imagej or xml is not None
+    block, in_block = exif.from_tiff(path, not is_described) if len(forms) == 1 else (None, set())
+    if re.fullmatch(r'{"shape": \[[\d, ]+]}', first.description):
+        in_block.add(_DESCRIPTION)
     private = [name for code, name in tags.items() if code not in in_block]
     has_size = first.resolutionunit != RESUNIT.NONE and "XResolution" in first.tags
     xmp = first.tags.valueof(_XMP)
@@ -112,6 +120,8 @@ def _check_page(page: TiffPage) -> None:
     check_size(page.imagelength * page.imagewidth)
     if page.photometric == PHOTOMETRIC.CFA or page.imagedepth > 1:
         raise ImageFileError("it is an undeveloped mosaic or a tiled volume; export plain pages")
+    if page.dtype is None or page.dtype.kind not in "buif":
+        raise ImageFileError("its values are neither integers nor real numbers")
     pieces = list(zip(page.dataoffsets, page.databytecounts, strict=True))
     stored = sum(page.databytecounts)
     # GDAL leaves empty tiles out, but no sound page lacks them all.

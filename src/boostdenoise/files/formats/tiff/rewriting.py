@@ -7,14 +7,14 @@ copy moves. New pixels take the place of the old ones, or go to the end where th
 import shutil
 import zlib
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 from tifffile import COMPRESSION, DATATYPE, PHOTOMETRIC, PLANARCONFIG, PREDICTOR, SAMPLEFORMAT
 
+from boostdenoise.files.formats.directories import JPEG_TAGS, Directories
 from boostdenoise.files.formats.tiff import ome
-from boostdenoise.files.formats.tiff.directories import JPEG_TAGS, Directories
 from boostdenoise.files.formats.tiff.pages import Meaning
 from boostdenoise.files.formats.tiff.reading import Original
 from boostdenoise.files.formats.tiff.stacks import Stack
@@ -45,10 +45,10 @@ def rewrite(original: Original, layers: list[Layer], path: Path) -> None:
             taken: set[int] = set()
             for stack, layer in pairs:
                 changes |= _put_pixels(directories, stack, layer, taken)
-            if original.xml:
-                text = ome.with_dtypes(original.xml, dtypes).encode() + b"\0"
+            xml = original.xml and ome.with_dtypes(original.xml, dtypes)
+            if xml and xml != file.pages.first.description:
                 first = changes.setdefault(directories.first, {})
-                first[_DESCRIPTION] = DATATYPE.ASCII, list(text)
+                first[_DESCRIPTION] = DATATYPE.ASCII, [*xml.encode(), 0]
             for offset, tags in changes.items():
                 entries = {
                     code: new and directories.entry(code, *new) for code, new in tags.items()
@@ -71,11 +71,11 @@ def _put_pixels(
             (offset and offset + stack.shift(position, page), room)
             for offset, room in zip(page.dataoffsets, page.databytecounts, strict=True)
         ]
-        offsets, counts = [], []
-        for piece, place in zip_longest(encoding.pieces(samples), places):
-            if piece is None:
-                break
-            offset, room = place or (0, 0)
+        offsets: list[int] = []
+        counts = []
+        for piece, (offset, room) in zip(
+            encoding.pieces(samples), chain(places, repeat((0, 0))), strict=False
+        ):
             if encoding.may_stay and offset and offset not in taken and len(piece) <= room:
                 taken.add(offset)  # Equal pieces may have shared one place.
                 directories.put(offset, piece)

@@ -14,7 +14,7 @@ from boostdenoise.errors import ImageFileError
 from boostdenoise.files.formats.tiff.pages import Meaning
 from boostdenoise.files.picture import Index, Layer, LazyPlanes, check_size
 
-MISSING_PLANES = "it is truncated, with fewer planes than it describes; copy it again"
+MISSING_PLANES = "it has fewer planes than it describes; if it is truncated, copy it again"
 
 
 class Form(NamedTuple):
@@ -42,7 +42,8 @@ class Stack:
 
     def meaning(self, position: int) -> Meaning:
         """That of the page at a position in the stack."""
-        return Meaning.of(self.file.pages.get(self.pages[min(position, len(self.pages) - 1)]))
+        number = self.pages[min(position, len(self.pages) - 1)]
+        return Meaning.of(self.file.pages.get(number).aspage())
 
     def shift(self, position: int, page: TiffPage) -> int:
         """How far an unlisted page's data lie behind those of the listed one."""

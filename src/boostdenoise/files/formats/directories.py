@@ -1,4 +1,4 @@
-"""Editing a TIFF's lists of tags without moving anything that they point to.
+"""Editing the lists of tags in a TIFF or in EXIF, without moving anything that they point to.
 
 tifffile can change a tag's value, but neither add a tag nor remove one.
 """
