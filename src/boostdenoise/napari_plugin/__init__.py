@@ -1,0 +1,1 @@
+"""A panel for the napari viewer, which finds it through `napari.yaml`."""
