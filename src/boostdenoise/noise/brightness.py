@@ -10,9 +10,10 @@ from boostdenoise.noise.model import NoiseModel
 def restore_brightness(estimate: Tensor, noisy: Tensor, noise: NoiseModel) -> Tensor:
     """Give an NCHW `estimate`, in place, the noisy image's mean over some 70 pixels each way.
 
-    Photon noise is skewed, which can tilt a network; unclipped, its mean is still zero.
+    Photon noise and speckle are skewed, which can tilt a network. Unclipped, their mean is zero.
     """
-    if noise.spectrum is not None or noise.is_uniform or np.isfinite(noise.clip).any():
+    is_skewed = noise.distribution or (noise.is_white and not noise.is_uniform)
+    if not is_skewed or np.isfinite(noise.clip).any():
         return estimate
     estimate += wide_blur(noisy - estimate, 16)
     return estimate.add_(noisy.mean((2, 3), keepdim=True) - estimate.mean((2, 3), keepdim=True))

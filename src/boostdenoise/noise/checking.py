@@ -5,25 +5,11 @@ import math
 import numpy as np
 from torch import Tensor
 
-from boostdenoise.arrays.scale import Scale
 from boostdenoise.errors import InputError
 from boostdenoise.noise.estimation import finest_detail
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 _FEWEST_PIXELS = 64 * 64  # Below this the caller's word is better than any estimate.
-
-
-def check_plausible(sigma: float, planes: np.ndarray, scale: Scale) -> None:
-    """Refuse a level that exceeds the whole range of the image, unless that is flat."""
-    if not 0 <= sigma < math.inf:
-        raise InputError(f"sigma must be finite and not negative, not {sigma}.")
-    extent = float(planes.max()) - float(planes.min())
-    # A handful of pixels can lie close together by chance.
-    if extent > 0 and sigma > (extent if planes.size >= 32 else max(extent, scale.span)):
-        raise InputError(
-            f"sigma is {sigma:.4g}, but the image's values span only {extent:.4g}. sigma is in the "
-            f"image's own units: for floats in [0, 1], pass {sigma:.4g} / 255."
-        )
 
 
 def check_channels(noise: NoiseModel, image: Tensor) -> None:

@@ -1,6 +1,6 @@
 """Fitting variance against brightness to measurements that texture can only inflate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,16 +11,17 @@ _PARAMETER_COST = 0.07
 
 @dataclass(frozen=True)
 class Curve:
-    """``level * (t + toe) * exp(-roll_off * t)``, as `t` runs from 0 at `dark` to 1 at `bright`.
+    """``level * (t + toe)**power * exp(-roll_off * t)``, for `t` from 0 at `dark` to 1 at `bright`.
 
-    The linear factor is photon and read noise, and the exponential is the compression of highlights
-    by a tone curve. An infinite toe leaves the linear factor out.
+    A power of 1 is photon and read noise, and 2 is speckle. The exponential is the compression of
+    highlights by a tone curve. An infinite toe leaves the power out.
     """
 
     dark: float
     bright: float
     toe: float = np.inf
     roll_off: float = 0.0
+    power: int = 1
     level: np.ndarray | float = 1.0
 
     @property
@@ -38,7 +39,9 @@ class Curve:
         """The variance for brightnesses whose last axis is the channel."""
         t = np.maximum((brightness - self.dark) / (self.bright - self.dark), 0)
         return np.asarray(
-            self.level * (1 + t / self.toe) * np.exp(-self.roll_off * np.minimum(t, 1))
+            self.level
+            * (1 + t / self.toe) ** self.power
+            * np.exp(-self.roll_off * np.minimum(t, 1))
         )
 
 
@@ -56,6 +59,7 @@ def fit_curve(brightness: np.ndarray, variance: np.ndarray, doubt: np.ndarray) -
         for roll_off in (0, 0.5, 1, 1.5, 2, 3, 4)
         for toe in (np.inf, *np.geomspace(0.002, 4, 20 if roll_off == 0 else 8))
     ]
+    shapes += [Curve(dark, bright, toe, power=2) for toe in np.geomspace(0.004, 1, 20)]
     residual = measured - np.log([shape(brightness) for shape in shapes], dtype=np.float32)
     level = np.median(residual, axis=1, keepdims=True)
     for _ in range(4):
@@ -65,8 +69,8 @@ def fit_curve(brightness: np.ndarray, variance: np.ndarray, doubt: np.ndarray) -
         weight = 1 / (doubt**2 * (1 + error**2 / freedom))
         level = (weight * residual).sum(1, keepdims=True) / weight.sum(1, keepdims=True)
     misfit = (freedom / 2 * np.log1p(error**2 / freedom)).mean((1, 2))
-    parameters = np.array([int(shape.toe < np.inf) + (shape.roll_off > 0) for shape in shapes])
+    parameters = np.array([(s.toe < np.inf) * s.power + (s.roll_off > 0) for s in shapes])
     best = int(
         np.argmin(misfit + parameters * (_PARAMETER_COST + 0.1 * misfit.min() + 20 / len(measured)))
     )
-    return Curve(dark, bright, shapes[best].toe, shapes[best].roll_off, np.exp(level[best, 0]))
+    return replace(shapes[best], level=np.exp(level[best, 0]))

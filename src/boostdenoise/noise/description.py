@@ -77,7 +77,7 @@ def _patterns(model: NoiseModel) -> Iterator[str]:
         period = 1 / max(math.hypot(down, across), 1e-9)
         yield f"interference: a wave of amplitude {amplitude:.3g}, every {period:.3g} pixels"
     if model.impulses:
-        stuck = f", many of them at {_listed(model.stuck_values)}" if model.stuck_values else ""
+        stuck = f", stuck at {_listed(model.stuck_values)}" if model.stuck_values else ""
         yield f"impulses or hot pixels: {100 * model.impulses:.2g}% of the values{stuck}"
     if model.floor:
         yield f"a magnitude image, in which noise alone has the mean {model.floor:.3g}"

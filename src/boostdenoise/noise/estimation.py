@@ -1,71 +1,67 @@
-"""Estimating a noise model from noisy images alone.
-
-The flattest blocks show the noise. The variance curve and the spectrum are measured on them in
-turn, since each says which blocks are flat for the other.
-"""
+"""Estimating a noise model from noisy images alone."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.noise.blocks import BAND, FREQUENCY, HALVES, SIDE, Blocks, sample_blocks
-from boostdenoise.noise.curve import Curve, fit_curve
-from boostdenoise.noise.model import FREQUENCIES, NoiseModel
-from boostdenoise.noise.texture import is_texture, noise_share
-
-_BRIGHTNESS_BINS = 8
-_FEWEST_BLOCKS = 12
-_TINY = 1e-14
-_IN_BAND = np.equal.outer(BAND, np.arange(1, len(FREQUENCIES))).astype(np.float32)
-# The most that noise amplitude may grow from one band to the next coarser one, coarsest first.
-# Demosaicing and resampling correlate noise over a few pixels, so its spectrum levels off, while
-# that of texture keeps growing as 1/f, doubling in each band.
-# Cameras smooth chroma over a wider area than luminance.
-_STEEPEST = ((1.2, 1.6), (2.2, 3.5), (2.2, 3.5))
-# In-camera smoothing spares busy areas, where noise cannot be measured. Understating noise also
-# costs several times what overstating it does.
-_CAMERA_ALLOWANCE = 1.2
-
-
-def clipping_limits(images: Sequence[Tensor]) -> tuple[float, float]:
-    """The extreme values, where pixels pile up on them because continuous noise was cut off."""
-    stride = math.ceil(math.sqrt(sum(image.numel() for image in images) / 2e6))
-    values = torch.cat([image[..., ::stride, ::stride].flatten() for image in images])
-    limits = []
-    for sign in (1, -1):
-        signed = values * sign
-        at_limit = signed == signed.min()
-        piled = at_limit.sum() >= max(4, 3e-4 * len(values)) and not at_limit.all()
-        limits.append(sign * (float(signed.min()) if piled else -math.inf))
-    return limits[0], limits[1]
+from boostdenoise.noise.blocks import SIDE, Blocks, sample_blocks
+from boostdenoise.noise.clipping import clipping_limits
+from boostdenoise.noise.familiar import fit_blocks
+from boostdenoise.noise.grain import with_grain
+from boostdenoise.noise.graphics import noise_beneath_print
+from boostdenoise.noise.levels import fit_levels
+from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.patterns import find_patterns, notable, roughly_cleared
+from boostdenoise.noise.photons import photon_counts
+from boostdenoise.noise.robust import MEDIAN_MAGNITUDE
 
 
 def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
     """One model for CHW images, all grey or all RGB, whose values span about 0 to 1."""
-    limits = clipping_limits(images)
+    typical = images[len(images) // 2]
+    if counts := photon_counts(typical):
+        return counts
     if min(min(image.shape[-2:]) for image in images) < SIDE + 4:
         return NoiseModel.white(finest_detail(images))
+    limits = clipping_limits(images)
     blocks = sample_blocks(images, limits)
-    if np.median(blocks.energy[..., BAND > 0].mean((1, 2))) < _TINY:
-        return NoiseModel.white(0)
-    unclipped = blocks[blocks.clipped_share < 0.03]
-    if _FEWEST_BLOCKS <= len(unclipped) < len(blocks) and len(unclipped) > 0.1 * len(blocks):
-        model = _fit(unclipped)
-        if model.spectrum is None and model.is_uniform and not _counts_photons(images, model):
-            return replace(model, clip=limits)
-    # Otherwise the model describes the noise as it is after clipping, which keeps mean brightness.
-    return _fit(blocks)
+    if blocks.is_print.mean() > 0.5:
+        return _beneath_print(images, blocks, limits)
+    patterns = find_patterns(typical)
+    if patterns.has_patterns:
+        images = [roughly_cleared(image, patterns) for image in images]
+        limits = clipping_limits(images)
+        blocks = sample_blocks(images, limits)
+    random = _random_part(images, _without_print(blocks), limits)
+    return random.with_patterns_of(notable(patterns, random.effective_sigma(typical)))
 
 
-def _counts_photons(images: Sequence[Tensor], model: NoiseModel) -> bool:
-    """Whether the values are as coarse as the noise, so that zeros are counts and not clipping."""
-    return bool(
-        images[0][0, :256, :256].unique().diff().median() > 0.35 * np.max(model.variance) ** 0.5
-    )
+def _without_print(blocks: Blocks) -> Blocks:
+    return blocks if blocks.is_print.all() else blocks[~blocks.is_print]
+
+
+def _beneath_print(
+    images: Sequence[Tensor], blocks: Blocks, limits: tuple[float, float]
+) -> NoiseModel:
+    """What the blank paper shows, unless the blocks that seem blank are print as well."""
+    grey = torch.from_numpy(blocks.grey[blocks.is_print])
+    beneath = noise_beneath_print(grey) * math.sqrt(blocks.mean.shape[1])
+    beneath = min(beneath, finest_detail(images))
+    blank = fit_blocks(_without_print(blocks), limits)
+    is_borne_out = blank.effective_sigma() < 2 * beneath
+    return blank if is_borne_out else replace(NoiseModel.white(beneath), clip=limits)
+
+
+def _random_part(
+    images: Sequence[Tensor], blocks: Blocks, limits: tuple[float, float]
+) -> NoiseModel:
+    model = fit_blocks(blocks, limits)
+    if model.is_white and (levels := fit_levels(blocks)) is not None:
+        return replace(fit_blocks(blocks.evened(levels), limits), levels=levels)
+    return with_grain(model, images, limits)
 
 
 def finest_detail(images: Sequence[Tensor]) -> float:
@@ -78,140 +74,7 @@ def finest_detail(images: Sequence[Tensor]) -> float:
         details.append(image.abs().flatten())
     pooled = torch.cat(details)
     return (
-        float(pooled[:: len(pooled) // 1_000_000 + 1].median()) / 0.6745 if len(pooled) > 8 else 0.0
+        float(pooled[:: len(pooled) // 1_000_000 + 1].median()) / MEDIAN_MAGNITUDE
+        if len(pooled) > 8
+        else 0.0
     )
-
-
-def _fit(blocks: Blocks) -> NoiseModel:
-    power = np.ones((blocks.mean.shape[1], _IN_BAND.shape[1]))
-    curve = Curve(0, 1)
-    for _ in range(2):
-        curve = _measure_curve(blocks, curve, power)
-        flattest = _measure_spectrum(blocks, curve, power, slack=1.25)
-        is_white = _is_white(flattest)
-        power = np.full_like(power, flattest[:, -1].mean()) if is_white else flattest
-    if is_white and curve.falls_abruptly:
-        # No sensor does that. Ink does: blocks with more of it are darker, and busier.
-        curve = Curve(0, 1)
-        flattest = _measure_spectrum(blocks, curve, power, slack=1.25)
-    if is_white:
-        return _tabulate(replace(curve, level=curve.level * _white_floor(flattest)), None)
-    level = float(np.mean(curve(np.median(blocks.mean, axis=0))))
-    if is_texture(flattest * level, blocks):
-        return NoiseModel.white(math.sqrt(_white_floor(flattest[:1], leak=1) * level))
-    if _is_camera_processed(flattest):
-        # Compression and smoothing thin the noise out unevenly, so the very flattest blocks
-        # understate it.
-        typical = _measure_spectrum(blocks, curve, power, slack=3)
-        model = _tabulate(curve, _CAMERA_ALLOWANCE * _without_texture(typical))
-        return model.amplified(noise_share(model.deviation(blocks.mean), flattest, blocks))
-    return _tabulate(curve, _without_texture(flattest))
-
-
-def _is_camera_processed(power: np.ndarray) -> bool:
-    """Whether the fine chroma noise has been taken out, as cameras and JPEG do."""
-    return len(power) == 3 and bool(power[1:, 2].mean() < 0.2 * power[0, 2])
-
-
-def _without_texture(power: np.ndarray) -> np.ndarray:
-    """Amplitudes whose growth is limited, extended to the coarsest band, which is all shading."""
-    amplitude = np.sqrt(np.maximum(power, 2.5e-5 * power.max()))
-    for band in (1, 0):
-        steepest = np.array(_STEEPEST)[: len(amplitude), band]
-        if len(amplitude) == 3:  # Chroma has little texture, and is never the less correlated.
-            steepest[0] = np.clip(
-                (amplitude[1:, band] / amplitude[1:, band + 1]).min(), 1, steepest[0]
-            )
-        amplitude[:, band] = np.minimum(amplitude[:, band], steepest * amplitude[:, band + 1])
-    growth = np.maximum(amplitude[:, 0] / amplitude[:, 1], 1)
-    return np.column_stack([amplitude[:, 0] * np.sqrt(growth), amplitude])
-
-
-def _weighted_sums(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """A matrix product in torch, since NumPy's idle BLAS threads would spin against torch's."""
-    return (torch.from_numpy(values).float() @ torch.from_numpy(weights).float()).numpy()
-
-
-def _texture_scores(blocks: Blocks, curve: Curve, power: np.ndarray) -> list[np.ndarray]:
-    """For each half of the coefficients, each block's luminance energy relative to its noise."""
-    weight = 1 / (np.maximum(FREQUENCY, 0.1) * power[0, BAND - 1])
-    expected = curve(blocks.mean).mean(1)
-    return [
-        _weighted_sums(blocks.opponent_energy[:, 0], weight * half) / expected for half in HALVES
-    ]
-
-
-def _band_power(energy: np.ndarray, half: np.ndarray) -> np.ndarray:
-    members = _IN_BAND * half[:, None]
-    return _weighted_sums(energy, members / members.sum(0)) + _TINY
-
-
-def _measure_spectrum(blocks: Blocks, curve: Curve, power: np.ndarray, slack: float) -> np.ndarray:
-    """Power per opponent channel and band, relative to the curve, in blocks near the flattest."""
-    expected = curve(blocks.mean).mean(1)
-    spectra = []
-    for score, other in zip(_texture_scores(blocks, curve, power), HALVES[::-1], strict=True):
-        count = (score <= slack * np.quantile(score, 0.05)).sum()
-        flat = np.argsort(score)[
-            : np.clip(count, _FEWEST_BLOCKS, max(len(blocks) // 2, _FEWEST_BLOCKS))
-        ]
-        relative = blocks.opponent_energy[flat] / expected[flat, None, None]
-        spectra.append(_band_power(relative.mean(0), other))
-    return np.asarray(np.mean(spectra, axis=0))
-
-
-def _measure_curve(blocks: Blocks, curve: Curve, power: np.ndarray) -> Curve:
-    """Fit the flattest blocks of each range of brightness."""
-    shape = power.mean(0) / power.mean(0).max()
-    # Trust bands with many coefficients, fine detail and noise enough to stand above rounding.
-    weight = _IN_BAND.sum(0) * np.array(FREQUENCIES[1:]) ** 2 * shape
-    weight /= weight.sum()
-    spread = math.sqrt((4 * weight**2 / _IN_BAND.sum(0)).sum())
-    bins = np.array_split(np.argsort(blocks.mean.mean(1)), min(_BRIGHTNESS_BINS, len(blocks)))
-    means, bands, coarse = [], [], []
-    for score, other in zip(_texture_scores(blocks, curve, power), HALVES[::-1], strict=True):
-        flat = np.concatenate([b[np.argsort(score[b])[: len(b) // 4 + 1]] for b in bins])
-        means.append(blocks.mean[flat])
-        # The mean magnitude overlooks the few large coefficients of edges and stripes.
-        bands.append(np.pi / 2 * _band_power(np.sqrt(blocks.energy[flat]), other) ** 2 / shape)
-        coarse.append((_band_power(blocks.energy[flat], other) / shape)[..., 1:3].mean((1, 2)))
-    variance = _weighted_sums(np.concatenate(bands), weight) + _TINY
-    # Coarse bands that outgrow the fine ones betray texture, which then leaks into the fine ones.
-    excess = np.maximum(np.concatenate(coarse) / variance.mean(1) - 1.3, 0)
-    doubt = np.hypot(spread, 0.4 * excess).astype(np.float32)
-    return fit_curve(np.concatenate(means), np.maximum(variance, 1e-4 * variance.mean()), doubt)
-
-
-def _is_white(power: np.ndarray) -> bool:
-    """Whether the fine bands are level, leaving the coarse ones to texture."""
-    amplitude = np.sqrt(power / power[:, -1].mean())
-    # Three opponent channels on one floor are strong evidence, which outweighs more texture.
-    return bool((amplitude[:, -3:] < [1.9 if len(power) == 1 else 3, 1.22, 1.15]).all())
-
-
-def _white_floor(power: np.ndarray, leak: float = 0.5) -> float:
-    """The power of the two finest bands, less what their slope shows to be texture."""
-    coarser, finest = power[:, -2:].mean(0)
-    slope = coarser - finest
-    if slope < 0.05 * finest:
-        return float(coarser + finest) / 2
-    return float(max(finest - leak * slope, 0))
-
-
-def _tabulate(curve: Curve, spectrum: np.ndarray | None) -> NoiseModel:
-    """Turn a curve, and amplitudes relative to it, into a model."""
-    levels = np.atleast_1d(curve.level)
-    if spectrum is None and curve.is_constant:
-        return NoiseModel.white(math.sqrt(levels.mean()))
-    if spectrum is None and curve.roll_off == 0 and levels.max() <= 1.25 * levels.min():
-        gain = levels.mean() / (curve.toe * (curve.bright - curve.dark))
-        return NoiseModel.poisson_gaussian(gain, curve.dark, math.sqrt(levels.mean()))
-    knots = (
-        curve.dark
-        + (curve.bright - curve.dark) * np.linspace(0, 1, 1 if curve.is_constant else 7) ** 2
-    )
-    variance = curve(knots[:, None]).T
-    if spectrum is None:
-        return NoiseModel(tuple(knots), tuple(variance))
-    model = NoiseModel(tuple(knots), tuple(variance), tuple(spectrum / spectrum.max()))
-    return model.amplified(spectrum[0, 0] / model.amplitude_at(np.array(FREQUENCIES))[0, 0])

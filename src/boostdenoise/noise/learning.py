@@ -1,13 +1,14 @@
 """Step one: what is noise in this image."""
 
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
 from torch import Tensor
 
+from boostdenoise.errors import warn
 from boostdenoise.noise.checking import check_channels, check_units, is_credible
-from boostdenoise.noise.estimation import clipping_limits, estimate_model
+from boostdenoise.noise.clipping import clipping_limits
+from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
 
 
@@ -34,12 +35,12 @@ def learn_noise(noisy: Tensor, first: Tensor | None, given: float | NoiseModel |
         return Reading(found)
     check_units(given, found, image)
     stated = replace(NoiseModel.white(given), clip=clipping_limits([image]))
+    stated = stated.with_patterns_of(found)
     if is_credible(given, found, image):
         return Reading(stated)
-    warnings.warn(
+    warn(
         "The image's noise does not look like white noise of the given sigma, so the result is "
         "one that is safe either way. Leave sigma out to estimate the noise, or pass a NoiseModel "
-        "to insist.",
-        stacklevel=2,
+        "to insist."
     )
     return Reading(stated, found)

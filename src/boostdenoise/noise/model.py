@@ -24,6 +24,7 @@ FREQUENCIES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 9 / 16)
 SCORES = tuple(np.linspace(-3.5, 3.5, 15).tolist())
 _FORMAT_VERSION = 2
 _MOST_CELLS = 128  # Along each side of a map of levels.
+_PATTERNS = ("rows", "columns", "waves", "impulses", "stuck_values", "floor")
 _ARRAYS = (
     *("brightness", "variance", "spectrum", "clip", "levels", "anisotropy", "distribution"),
     *("rows", "columns", "waves", "stuck_values"),
@@ -70,7 +71,7 @@ class NoiseModel:
     impulses
         The share of the values that have nothing to do with the scene, such as hot pixels.
     stuck_values
-        Values that many of those impulses take exactly.
+        The values that those impulses take, as in salt-and-pepper noise; empty if they take any.
     floor
         The mean that noise alone has in a magnitude image, such as MRI's; otherwise 0.
     """
@@ -179,12 +180,16 @@ class NoiseModel:
     @property
     def has_patterns(self) -> bool:
         """Whether there is more to the noise than its random part."""
-        return bool(self.rows or self.columns or self.waves or self.impulses or self.floor)
+        return any(getattr(self, name) for name in _PATTERNS)
 
     @property
     def random_part(self) -> NoiseModel:
         """The model without its patterns."""
-        return replace(self, rows=(), columns=(), waves=(), impulses=0, stuck_values=(), floor=0)
+        return self.with_patterns_of(NoiseModel.white(0))
+
+    def with_patterns_of(self, other: NoiseModel) -> NoiseModel:
+        """This model's random part, under the patterns of `other`."""
+        return replace(self, **{name: getattr(other, name) for name in _PATTERNS})
 
     @property
     def is_white(self) -> bool:

@@ -1,12 +1,21 @@
 """Taking out the parts of the noise that can be measured, which leaves the random part."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
+from boostdenoise.noise.clipping import clipping_limits
+from boostdenoise.noise.impulses import filled_in, find_impulses
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.spikes import without_spikes
+from boostdenoise.noise.stripes import find_row_offsets, row_offsets
+from boostdenoise.noise.waves import find_waves, interference
+
+_NOTABLE = 0.1
 
 
 class Cleared(NamedTuple):
@@ -20,9 +29,59 @@ class Cleared(NamedTuple):
     spikes: Tensor | None = None
 
 
+def find_patterns(image: Tensor) -> NoiseModel:
+    """The patterns of a CHW image, as a model with no random part."""
+    none = NoiseModel.white(0)
+    share, stuck_values = find_impulses(image)
+    found = replace(none, impulses=share, stuck_values=stuck_values)
+    image = roughly_cleared(image, found)
+    waves = find_waves(image)
+    image = roughly_cleared(image, replace(none, waves=waves))
+    rows, columns = find_row_offsets(image), find_row_offsets(image.mT)
+    return replace(found, waves=waves, rows=rows, columns=columns)
+
+
+def roughly_cleared(image: Tensor, noise: NoiseModel) -> Tensor:
+    """A CHW image without the model's patterns, as far as they show without denoising it."""
+    return _without_overlays(filled_in(image, noise) if noise.impulses else image, noise)
+
+
+def notable(patterns: NoiseModel, sigma: float) -> NoiseModel:
+    """Without the stripes and waves that vanish beside random noise of that effective `sigma`."""
+
+    def kept(offsets: tuple[float, ...]) -> tuple[float, ...]:
+        return offsets if math.hypot(*offsets) > _NOTABLE * sigma * len(offsets) ** 0.5 else ()
+
+    waves = tuple(wave for wave in patterns.waves if wave[2] > _NOTABLE * sigma)
+    return replace(patterns, rows=kept(patterns.rows), columns=kept(patterns.columns), waves=waves)
+
+
 def without_patterns(
     noisy: Tensor, noise: NoiseModel, denoise: Callable[[Tensor, NoiseModel], Tensor]
 ) -> Cleared:
     """`denoise` gives a quick estimate of an image of any size."""
-    despiked = without_spikes(noisy, noise)
-    return Cleared(despiked, noise, None if despiked is noisy else despiked != noisy)
+    image, random = noisy[0], noise.random_part
+    filled = filled_in(image, noise) if noise.impulses else image
+    cleared = _without_overlays(filled, noise)
+    if noise.impulses:
+        # Told of more noise, the network does not follow the values that were merely guessed.
+        estimate = denoise(cleared[None], random.amplified(2))[0]
+        overlays = filled - cleared
+        return Cleared((filled_in(image, noise, estimate + overlays) - overlays)[None], random)
+    cleared = cleared[None]
+    despiked = without_spikes(cleared, random)
+    return Cleared(despiked, random, None if despiked is cleared else despiked != cleared)
+
+
+def _without_overlays(image: Tensor, noise: NoiseModel) -> Tensor:
+    """A CHW image less its waves and stripes."""
+    if not (noise.waves or noise.rows or noise.columns):
+        return image
+    cleared = image - interference(image, noise.waves) if noise.waves else image.clone()
+    if noise.rows:
+        cleared -= row_offsets(cleared, noise.rows)
+    if noise.columns:
+        cleared -= row_offsets(cleared.mT, noise.columns).mT
+    # Saturated areas lost the patterns with everything else, and must not get their negative.
+    low, high = clipping_limits([image])
+    return torch.where((low < image) & (image < high), cleared.clamp_(low, high), image)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.arrays.tiles import cut, windows
-from boostdenoise.noise.estimation import clipping_limits
+from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 
 # The step away from the first stage for each unit of correlation with a fault, and the step that is

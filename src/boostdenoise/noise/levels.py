@@ -1,0 +1,86 @@
+"""A level of white noise that varies over the image, as after shading correction."""
+
+from functools import reduce
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from boostdenoise.noise.blocks import BAND, Blocks
+
+_KNOTS, _BRIGHTNESS_KNOTS = 11, 6
+_MOST_BLOCKS, _FEWEST_BLOCKS = 1000, 60
+_SPREAD = 0.14  # The standard error of a block's log variance.
+_STIFFNESS, _TENSION = 0.35, 0.01
+_LEAST_RANGE = 1.3  # From the calmest tenth of the image to the noisiest.
+_LEAST_IMPROVEMENT = 0.2  # In mean log-likelihood, over a level that follows brightness alone.
+_GRID = 32
+
+
+def fit_levels(blocks: Blocks) -> np.ndarray | None:
+    """A grid of factors on the deviation, or None if brightness explains the level as well."""
+    if len(blocks) < _FEWEST_BLOCKS:
+        return None
+    blocks = blocks[np.random.default_rng(0).permutation(len(blocks))[:_MOST_BLOCKS]]
+    energy = blocks.energy.mean(1)
+    fine, coarse = (energy[:, np.isin(BAND, bands)].mean(1) + 1e-14 for bands in ((4, 5), (2, 3)))
+    measured = torch.from_numpy(np.log(fine)).float()
+    # Texture is stronger in the coarse bands. Where it shows, a block gives only an upper bound.
+    texture = np.maximum(coarse / fine - 1.25, 0) + np.maximum(blocks.kurtosis - 4.5, 0) / 2
+    doubt = torch.from_numpy(np.hypot(_SPREAD, 1.2 * texture)).float()
+    brightness = torch.from_numpy(blocks.mean.mean(1).argsort().argsort() / len(blocks)).float()
+    by_brightness = _hats(brightness, _BRIGHTNESS_KNOTS)
+    by_place = _hats_2d(*torch.from_numpy(blocks.position).float().T)
+    smooth = _roughness(_BRIGHTNESS_KNOTS, 1)
+    _, plain_misfit = _lower_envelope(by_brightness, smooth, measured, doubt)
+    weights, misfit = _lower_envelope(
+        torch.cat([by_place, by_brightness], 1),
+        torch.block_diag(_bending() * len(blocks) / _MOST_BLOCKS, len(blocks) * smooth / 3),
+        measured,
+        doubt,
+    )
+    centres = (torch.arange(_GRID) + 0.5) / _GRID
+    grid = _hats_2d(*torch.cartesian_prod(centres, centres).T) @ weights[: _KNOTS**2]
+    seen = (by_place @ weights[: _KNOTS**2])[texture < 0.2]
+    if len(seen) < _FEWEST_BLOCKS // 2 or plain_misfit - misfit < _LEAST_IMPROVEMENT:
+        return None
+    if float(seen.quantile(0.9) - seen.quantile(0.1)) < 2 * np.log(_LEAST_RANGE):
+        return None
+    variance = grid.clamp_max(seen.max() + 0.3).exp().view(_GRID, _GRID).numpy()
+    return np.asarray(np.sqrt(variance / variance.mean()))
+
+
+def _hats(positions: Tensor, count: int) -> Tensor:
+    """The weights that interpolate `count` knots, from 0 to 1, at each position."""
+    return (1 - (positions[:, None] * (count - 1) - torch.arange(count)).abs()).clamp_min(0)
+
+
+def _hats_2d(down: Tensor, across: Tensor) -> Tensor:
+    return (_hats(down, _KNOTS)[:, :, None] * _hats(across, _KNOTS)[:, None]).flatten(1)
+
+
+def _roughness(count: int, order: int) -> Tensor:
+    differences = torch.eye(count).diff(order, 0)
+    return differences.T @ differences
+
+
+def _bending() -> Tensor:
+    """The energy of a thin plate under slight tension, as a quadratic form of its knots."""
+    same, slope, bend = torch.eye(_KNOTS), _roughness(_KNOTS, 1), _roughness(_KNOTS, 2)
+    along = _STIFFNESS * bend + _TENSION * slope
+    terms = (along, same), (same, along), (2 * _STIFFNESS * slope, slope)
+    return reduce(torch.add, (torch.kron(*term) for term in terms)) / _SPREAD**2
+
+
+def _lower_envelope(
+    basis: Tensor, penalty: Tensor, measured: Tensor, doubt: Tensor
+) -> tuple[Tensor, float]:
+    """Weights of a fit that the measurements may exceed by `doubt`, and its mean misfit."""
+    precision = doubt**-2
+    for _ in range(6):
+        normal = basis.T @ (precision[:, None] * basis) + penalty + 1e-2 * torch.eye(len(penalty))
+        weights = torch.linalg.solve(normal, basis.T @ (precision * (measured - measured.mean())))
+        residual = measured - measured.mean() - basis @ weights
+        scale = torch.where(residual > 0, doubt, _SPREAD)
+        precision = 1 / (scale**2 + residual**2 / 4)  # Student's t.
+    return weights, float(2 * ((residual / scale).square() / 4).log1p().mean())
