@@ -11,6 +11,7 @@ import pytest
 import tifffile
 from file_support import RGB, copy, layers_of, mirrored, random, save
 from PIL import Image, PngImagePlugin
+from PIL.TiffImagePlugin import IFDRational
 
 from boostdenoise.errors import ImageFileError
 
@@ -70,6 +71,16 @@ def test_exif_goes_into_a_tiff_with_its_offsets_and_out_again():
     assert Path("b.tif").read_bytes()[300:].startswith(MAKER_NOTE)
     assert copy("b.tif", "c.jpg") == ["the TIFF tags ExifTag"]
     assert OWNER in Path("c.jpg").read_bytes()
+
+
+@pytest.mark.parametrize("big", [False, True])
+def test_a_tiffs_exif_and_position_reach_a_jpeg(big):
+    lens, latitude = {0xA434: "A lens", 0x829A: IFDRational(1, 250)}, {1: "N"}
+    tags = {271: "Maker", 0x8769: lens, 0x8825: latitude}
+    Image.fromarray(RGB).save("a.tif", tiffinfo=tags, big_tiff=big)
+    assert copy("a.tif", "b.jpg") == []
+    exif = Image.open("b.jpg").getexif()
+    assert (exif[271], exif.get_ifd(0x8769), exif.get_ifd(0x8825)) == ("Maker", lens, latitude)
 
 
 @pytest.mark.parametrize("progressive", [False, True])
@@ -164,6 +175,12 @@ def test_a_deep_ppm_keeps_its_values_and_its_white(header):
 def test_one_bit_images_are_read_as_bytes(name):
     Image.fromarray(RGB[..., 0] > 127).save(name)
     assert np.array_equal(layers_of(name)[0].samples, 255 * (RGB[..., :1] > 127))
+
+
+def test_a_bitmaps_profile_is_named():
+    header = struct.pack("<IiiHH40x4s", 124, 1, 1, 1, 24, b"DEBM").ljust(124, b"\0")
+    Path("a.bmp").write_bytes(b"BM" + struct.pack("<I4xI", 142, 138) + header + bytes(4))
+    assert copy("a.bmp", "b.bmp") == ["the ICC profile"]
 
 
 def test_a_deep_avif_keeps_its_depth_and_colour_space():

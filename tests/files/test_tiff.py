@@ -135,6 +135,15 @@ def test_a_description_of_axes_stays_out_of_other_formats():
     assert b"ImageJ" not in Path("b.png").read_bytes()
 
 
+def test_a_turned_image_with_broken_exif_is_stored_upright():
+    tags = [(274, "H", 1, 6, True), (65000, "I", 1, 10**6, True)]
+    tifffile.imwrite("a.tif", GREY, extratags=tags, metadata=None)
+    exif_pointer = Path("a.tif").read_bytes().replace(b"\xe8\xfd\4\0", b"\x69\x87\4\0")
+    Path("a.tif").write_bytes(exif_pointer)
+    assert copy("a.tif", "b.png")
+    assert np.array_equal(Image.open("b.png"), np.rot90(GREY, -1))
+
+
 def test_malformed_xml_does_not_block_sound_pixels():
     tifffile.imwrite("a.tif", GREY, description="<OME><odd></OME>", metadata=None, ome=False)
     copy("a.tif", "b.tif")

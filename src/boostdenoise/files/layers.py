@@ -97,7 +97,7 @@ class Denoised:
         index = (*start, *(size // 2 for size in self.noisy.samples.shape[len(start) : -3]))
         group = _parts(self.noisy)[0]
         noisy = self.noisy.upright(index)[..., group]
-        alone = {
+        alone: dict[str, Any] = {
             "strength": 0,
             "grain": 0,
             "effort": "fast",

@@ -1,6 +1,8 @@
 """Windows bitmaps."""
 
+import io
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from PIL.BmpImagePlugin import BmpImageFile
@@ -8,12 +10,15 @@ from PIL.BmpImagePlugin import BmpImageFile
 from boostdenoise.files.formats import pillow
 from boostdenoise.files.picture import Picture
 
+_COLOUR_SPACE = slice(70, 74)
 _MOST_DPI = (2**31 - 1) * 0.0254
 
 
 def read(path: Path, resources: ExitStack) -> Picture:
-    with BmpImageFile(path) as image:
-        return pillow.picture_of(image)
+    content = path.read_bytes()
+    picture = pillow.picture_of(BmpImageFile(io.BytesIO(content)))
+    has_profile = content[_COLOUR_SPACE] in (b"DEBM", b"KNIL")  # Pillow does not read it.
+    return replace(picture, private=("the ICC profile",) if has_profile else ())
 
 
 def obstacle(picture: Picture) -> str | None:

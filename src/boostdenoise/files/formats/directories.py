@@ -6,9 +6,9 @@ tifffile can change a tag's value, but neither add a tag nor remove one.
 import os
 import struct
 from collections.abc import Mapping, Sequence
-from typing import IO
+from typing import IO, NamedTuple
 
-from tifffile import DATATYPE, TIFF
+from tifffile import TIFF
 
 #: Tables and colour sampling of the JPEG compressions.
 JPEG_TAGS = (347, *range(512, 522), *range(529, 533))
@@ -17,6 +17,14 @@ ENCODING_TAGS = frozenset(
     {*range(254, 260), 262, 266, 273, *range(277, 282), 284, 317, *range(322, 326)}
     | {*range(338, 342), *JPEG_TAGS}
 )
+
+
+class Value(NamedTuple):
+    """A tag's data type, its count of such items, and their bytes."""
+
+    kind: int
+    length: int
+    content: bytes
 
 
 class Directories:
@@ -33,9 +41,10 @@ class Directories:
         }[file.read(4)]
         self.byteorder = self._format.byteorder
         self._links: dict[int, int] = {}  # Where the pointer to each directory is.
-        link = self._format.offsetsize
-        self.first = self._number(link, self._format.offsetformat)
-        self._links[self.first] = link
+
+    @property
+    def first(self) -> int:
+        return self._number(self._format.offsetsize, self._format.offsetformat)
 
     def entries(self, offset: int) -> list[tuple[int, bytes]]:
         """Each tag's code, and its entry as stored: code, type, count, and value or offset."""
@@ -43,14 +52,36 @@ class Directories:
         stored = [self._file.read(size) for _ in range(count)]
         return [(struct.unpack_from(f"{self.byteorder}H", entry)[0], entry) for entry in stored]
 
-    def entry(self, code: int, kind: DATATYPE, values: Sequence[int]) -> bytes:
-        """A new entry. Values that do not fit into it are appended to the file."""
-        letter = "B" if kind == DATATYPE.ASCII else TIFF.DATA_FORMATS[kind][-1]
-        field = struct.pack(f"{self.byteorder}{len(values)}{letter}", *values)
+    def value(self, entry: bytes) -> Value:
+        """What an entry holds or points to."""
+        _, kind, count, field = struct.unpack(self._format.tagheaderformat, entry)
+        size = count * struct.calcsize(self.byteorder + TIFF.DATA_FORMATS[kind])
+        if size > len(field):
+            self._file.seek(struct.unpack(self._format.offsetformat, field)[0])
+            field = self._file.read(size)
+        return Value(kind, count, field[:size])
+
+    def integers(self, kind: int, numbers: Sequence[int]) -> Value:
+        layout = f"{self.byteorder}{len(numbers)}{TIFF.DATA_FORMATS[kind][-1]}"
+        return Value(kind, len(numbers), struct.pack(layout, *numbers))
+
+    def integer(self, entry: bytes) -> int:
+        """The value of an entry with one integer, such as the offset of another directory."""
+        return int.from_bytes(
+            self.value(entry).content, "big" if self.byteorder == ">" else "little"
+        )
+
+    def entry(self, code: int, value: Value) -> bytes:
+        """A new entry. A value that does not fit into it is appended to the file."""
+        field = value.content
         if len(field) > self._format.offsetsize:
             field = struct.pack(self._format.offsetformat, self.append(field))
-        head = struct.pack(self._format.tagformat1, code, kind)
-        return head + struct.pack(self._format.tagformat2, len(values), field)
+        return struct.pack(self._format.tagheaderformat, code, value.kind, value.length, field)
+
+    def add(self, entries: Sequence[bytes]) -> int:
+        """Append a directory that is not part of the chain, and return its offset."""
+        count = struct.pack(self._format.tagnoformat, len(entries))
+        return self.append(b"".join([count, *entries, bytes(self._format.offsetsize)]))
 
     def update(self, offset: int, changes: Mapping[int, bytes | None]) -> None:
         """Replace, add or, for None, remove entries. A directory that grows moves to the end."""

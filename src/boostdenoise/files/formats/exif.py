@@ -4,60 +4,68 @@ import io
 import struct
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from PIL import ExifTags, Image
+from PIL.ExifTags import IFD, Base
+from tifffile import DATATYPE
 
 from boostdenoise.files.formats.directories import Directories
 
 #: What precedes the block in a JPEG, and in Pillow's `info`.
 PREFIX = b"Exif\0\0"
+#: What reading a malformed block raises.
+MALFORMED = (KeyError, struct.error, MemoryError, OverflowError, RecursionError)
 
-_Tag, _Directory = ExifTags.Base, ExifTags.IFD
-_MAIN_TAGS = (
-    *(_Tag.DocumentName, _Tag.Make, _Tag.Model, _Tag.Orientation),
-    *(_Tag.PageName, _Tag.Software, _Tag.DateTime, _Tag.Artist, _Tag.Copyright),
-)
+_EMPTY = {"<": b"II*\0\x08\0\0\0" + bytes(6), ">": b"MM\0*\0\0\0\x08" + bytes(6)}
+_DIRECTORIES = (IFD.Exif, IFD.GPSInfo, IFD.Interop)
+_MAIN_TAGS = {
+    *(Base.DocumentName, Base.Make, Base.Model, Base.Orientation, Base.PageName, Base.Software),
+    *(Base.DateTime, Base.Artist, Base.Copyright, *_DIRECTORIES),
+}
 
 
 def orientation(block: bytes | None) -> int:
     """The code that turns the pixels upright."""
-    with suppress(Exception):
-        exif = Image.Exif()
-        exif.load(block or b"")
-        return int(exif[_Tag.Orientation])
+    with suppress(*MALFORMED):
+        directories = Directories(io.BytesIO(block or b""))
+        return directories.integer(dict(directories.entries(directories.first))[Base.Orientation])
     return 1
 
 
 def without_orientation(block: bytes) -> bytes | None:
     """The block with all else where it was, or None if it is malformed."""
-    with suppress(KeyError, struct.error):
+    with suppress(*MALFORMED):
         directories = Directories(edited := io.BytesIO(block))
-        directories.update(directories.first, {_Tag.Orientation: None})
+        directories.update(directories.first, {Base.Orientation: None})
         return edited.getvalue()
     return None
 
 
 def from_tiff(path: Path, with_description: bool) -> tuple[bytes | None, set[int]]:
     """A block with what a TIFF has of EXIF, and the codes of the tags that it holds in full."""
-    with suppress(Exception), path.open("rb") as file:
-        source, exif = Image.Exif(), Image.Exif()
-        source.load_from_fp(file)
-        codes = [*_MAIN_TAGS, *[_Tag.ImageDescription] * with_description]
-        exif.update(_as_stored({code: source[code] for code in codes if code in source}))
-        whole = set(exif)
-        for code in (_Directory.Exif, _Directory.GPSInfo):
-            if tags := source.get_ifd(code):
-                # A maker note would point to nothing once moved.
-                kept = {
-                    c: v for c, v in tags.items() if c not in (_Tag.MakerNote, _Directory.Interop)
-                }
-                exif[code] = _as_stored(kept)
-                whole |= set() if _Tag.MakerNote in tags else {code}
-        return exif.tobytes().removeprefix(PREFIX) if exif else None, whole
+    wanted = _MAIN_TAGS | ({Base.ImageDescription} if with_description else set())
+    with suppress(*MALFORMED), path.open("rb") as file:
+        source = Directories(file)
+        target = Directories(block := io.BytesIO(_EMPTY[source.byteorder]))
+        entries = [(code, entry) for code, entry in source.entries(source.first) if code in wanted]
+        copies, whole = _copy(entries, source, target)
+        target.update(target.first, copies)
+        return block.getvalue() if copies else None, whole
     return None, set()
 
 
-def _as_stored(tags: dict[int, Any]) -> dict[int, Any]:
-    """Pillow reads text as Latin-1, but would write all that is not ASCII as question marks."""
-    return {c: v.encode("latin-1") if isinstance(v, str) else v for c, v in tags.items()}
+def _copy(
+    entries: list[tuple[int, bytes]], source: Directories, target: Directories
+) -> tuple[dict[int, bytes], set[int]]:
+    """The entries for `target`, and the codes of those that lack nothing."""
+    copies, whole = {}, set()
+    for code, entry in entries:
+        if code in _DIRECTORIES:
+            inner = source.entries(source.integer(entry))
+            inner_copies, inner_whole = _copy(inner, source, target)
+            offset = target.add(list(inner_copies.values()))
+            copies[code] = target.entry(code, target.integers(DATATYPE.LONG, [offset]))
+            whole |= {code} if inner_whole == dict(inner).keys() else set()
+        elif code != Base.MakerNote:  # Once moved, its own offsets would point to nothing.
+            copies[code] = target.entry(code, source.value(entry))
+            whole.add(code)
+    return copies, whole

@@ -49,7 +49,7 @@ def obstacle(picture: Picture) -> str | None:
 
 
 def write(picture: Picture, path: Path) -> list[str]:
-    pixels, content = picture.photograph(), io.BytesIO()
+    pixels, content = picture.photograph(upright=not picture.exif), io.BytesIO()
     mode = _MODES[np.atleast_3d(pixels).shape[-1]] + ";16" * (pixels.dtype == np.uint16)
     metadata: dict[str, Any] = {
         "icc_profile": picture.icc_profile,

@@ -100,7 +100,7 @@ def _mend_index(content: bytearray, segment: bytes, original: _Parts) -> None:
     end = len(content) - len(original.trailer)
     old_start = original.content.index(segment) + 4 + len(_INDEX)
     shift = end - start - (len(original.content) - len(original.trailer) - old_start)
-    with suppress(KeyError, struct.error):  # An index that was unreadable stays so.
+    with suppress(*exif.MALFORMED):  # An index that was unreadable stays so.
         index = Directories(io.BytesIO(content[start:end]))
         order = index.byteorder
         length, table = struct.unpack(f"{order}4xII", dict(index.entries(index.first))[0xB002])

@@ -58,7 +58,8 @@ def obstacle(picture: Picture) -> str | None:
 
 
 def write(picture: Picture, path: Path) -> list[str]:
-    header, *pixels, end = _split(bytes(imagecodecs.png_encode(picture.photograph(), 4))).chunks
+    plane = picture.photograph(upright=not picture.exif)
+    header, *pixels, end = _split(bytes(imagecodecs.png_encode(plane, 4))).chunks
     if not isinstance(original := picture.original, _Original):
         chunks = _chunks_for(picture)
         path.write_bytes(_joined([header, *chunks.values(), *pixels, end]))

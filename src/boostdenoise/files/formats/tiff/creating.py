@@ -4,13 +4,13 @@ import io
 from contextlib import suppress
 from math import prod
 from pathlib import Path
-from struct import error as StructError
 from typing import Any
 
 import numpy as np
 from tifffile import TiffWriter
 
 from boostdenoise.errors import ImageFileError
+from boostdenoise.files.formats import exif
 from boostdenoise.files.formats.directories import ENCODING_TAGS, Directories
 from boostdenoise.files.picture import Layer, Picture
 
@@ -26,7 +26,7 @@ def create(picture: Picture, path: Path) -> list[str]:
     is_big = sum(prod(a.samples.shape) * a.dtype.itemsize for a in layers) > 2**32 - 2**25
     byteorder, exif_entries = None, {}
     if picture.exif and not is_big:
-        with suppress(KeyError, StructError):
+        with suppress(*exif.MALFORMED):
             block = Directories(io.BytesIO(picture.exif))
             byteorder, exif_entries = block.byteorder, dict(block.entries(block.first))
 

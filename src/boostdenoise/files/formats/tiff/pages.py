@@ -20,13 +20,10 @@ class Meaning:
     ----------
     photometric
         The samples' colour model, which is RGB for a palette or a JPEG's YCbCr.
-    bits
-        The samples' depth: at least 8, as rounding to fewer would undo the denoising.
     """
 
     page: TiffPage
     photometric: PHOTOMETRIC
-    bits: int
 
     @classmethod
     def of(cls, page: TiffPage) -> "Meaning":
@@ -38,12 +35,16 @@ class Meaning:
             and page.planarconfig == PLANARCONFIG.CONTIG
         ):
             photometric = PHOTOMETRIC.RGB
-        is_paletted = page.photometric == PHOTOMETRIC.PALETTE != photometric
-        return cls(page, photometric, 8 if is_paletted else max(np.max(page.bitspersample), 8))
+        return cls(page, photometric)
 
     @property
     def is_paletted(self) -> bool:
         return self.page.photometric == PHOTOMETRIC.PALETTE != self.photometric
+
+    @property
+    def bits(self) -> int:
+        """The samples' depth: at least 8, as rounding to fewer would undo the denoising."""
+        return 8 if self.is_paletted else max(int(np.max(self.page.bitspersample)), 8)
 
     @property
     def dtype(self) -> np.dtype:
@@ -72,7 +73,7 @@ class Meaning:
         if self.photometric != PHOTOMETRIC.CIELAB or samples.dtype.kind != "u":
             return samples
         samples = samples.copy()
-        samples[..., 1:3] ^= 1 << (int(self.bits) - 1)
+        samples[..., 1:3] ^= 1 << (self.bits - 1)
         return samples
 
     def layer(self, samples: Any, axes: str) -> Layer:
@@ -92,7 +93,7 @@ class Meaning:
             is_rgb=self.photometric == PHOTOMETRIC.RGB,
             axes=axes,
             alpha=tuple(sample for sample, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED),
-            ceiling=2 ** int(self.bits) - 1 if is_packed else None,
+            ceiling=2**self.bits - 1 if is_packed else None,
             reserved=self._reserved(),
             orientation=int(page.tags.valueof(_ORIENTATION, 1)),
             tiff_only=tiff_only,

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
@@ -71,7 +71,7 @@ def _open(path: Path, resources: ExitStack) -> tuple[TiffFile, str | None]:
     """The file as a list of its own pages, which tifffile's readers for some makers go beyond."""
     with TiffFile(path, is_scanimage=False) as file:
         xml, is_bigtiff = file.ome_metadata, file.is_bigtiff
-    flags = {"is_mmstack": False, "is_ndtiff": False}
+    flags: dict[str, Any] = {"is_mmstack": False, "is_ndtiff": False}
     if not is_bigtiff:
         flags["is_scanimage"] = False
     xml = xml and ome.without_references_to_itself(xml, path.name)
@@ -82,21 +82,19 @@ def _open(path: Path, resources: ExitStack) -> tuple[TiffFile, str | None]:
 
 def _survey(file: TiffFile) -> tuple[dict[int, Form], dict[int, str]]:
     """Check every page. Returns each full-size page's form, and the names of descriptive tags."""
-    forms: dict[int, Form] = {}
-    tags, reduced = {}, set()
+    forms, tags, reduced = {}, dict[int, str](), set()
     for number in range(len(file.pages)):
-        page = file.pages.get(number)
+        page = file.pages.get(number).aspage()
         _check_page(page)
-        is_copy = page.is_reduced and number > 0
-        reduced |= {(p.imagelength, p.imagewidth) for p in [*(page.pages or ()), *[page] * is_copy]}
-        if is_copy or page.is_mask:
-            continue
-        meaning = Meaning.of(page)
-        forms[number] = Form(meaning.shape, meaning.dtype, meaning.layer(None, ""))
-        common = (
-            ENCODING_TAGS | _IN_ANY_FORMAT | ({_COLOUR_TABLE} if meaning.is_paletted else set())
-        )
-        tags |= {tag.code: tag.name for tag in page.tags if tag.code not in common}
+        reduced |= {child.shaped[2:4] for child in page.pages or ()}
+        if page.is_reduced and number > 0:
+            reduced.add(page.shaped[2:4])
+        elif not page.is_mask:
+            meaning = Meaning.of(page)
+            forms[number] = Form(meaning.shape, meaning.dtype, meaning.layer(None, ""))
+            applied = {_COLOUR_TABLE} if meaning.is_paletted else set()
+            common = ENCODING_TAGS | _IN_ANY_FORMAT | applied
+            tags |= {tag.code: tag.name for tag in page.tags if tag.code not in common}
     is_raw = file.pages.first.is_reduced and reduced  # A raw file starts with its thumbnail.
     if is_raw or len(reduced) > 1 or any(max(size) > _LARGEST_THUMBNAIL for size in reduced):
         raise ImageFileError("it is a pyramid or a raw file; export the full-size image")

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from tifffile import COMPRESSION, DATATYPE, PHOTOMETRIC, PLANARCONFIG, PREDICTOR, SAMPLEFORMAT
 
-from boostdenoise.files.formats.directories import JPEG_TAGS, Directories
+from boostdenoise.files.formats.directories import JPEG_TAGS, Directories, Value
 from boostdenoise.files.formats.tiff import ome
 from boostdenoise.files.formats.tiff.pages import Meaning
 from boostdenoise.files.formats.tiff.reading import Original
@@ -45,17 +45,22 @@ def rewrite(original: Original, layers: list[Layer], path: Path) -> None:
             taken: set[int] = set()
             for stack, layer in pairs:
                 changes |= _put_pixels(directories, stack, layer, taken)
+            for offset, tags in changes.items():
+                directories.update(offset, _entries(directories, tags))
             xml = original.xml and ome.with_dtypes(original.xml, dtypes)
             if xml and xml != file.pages.first.description:
-                first = changes.setdefault(directories.first, {})
-                first[_DESCRIPTION] = DATATYPE.ASCII, [*xml.encode(), 0]
-            for offset, tags in changes.items():
-                entries = {
-                    code: new and directories.entry(code, *new) for code, new in tags.items()
-                }
-                directories.update(offset, entries)
+                text = xml.encode() + b"\0"
+                entry = directories.entry(_DESCRIPTION, Value(DATATYPE.ASCII, len(text), text))
+                directories.update(directories.first, {_DESCRIPTION: entry})
         except OverflowError as error:
             raise CannotRewrite from error
+
+
+def _entries(directories: Directories, tags: _Changes) -> dict[int, bytes | None]:
+    return {
+        code: new and directories.entry(code, directories.integers(*new))
+        for code, new in tags.items()
+    }
 
 
 def _put_pixels(
