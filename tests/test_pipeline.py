@@ -82,10 +82,10 @@ def test_memory_maps_and_other_axis_orders_give_the_same_result(tmp_path):
     )
 
 
-def test_planes_and_channels_are_denoised_one_by_one_with_their_own_noise():
+def test_batches_and_channels_are_denoised_one_by_one_with_their_own_noise():
     stack = np.stack([with_noise(CLEAN, sigma) for sigma in (0.03, 0.15)])
     alone = np.stack([bd.boost(plane, effort="fast") for plane in stack])
-    assert np.array_equal(bd.boost(stack, effort="fast"), alone)
+    assert np.array_equal(bd.boost(stack, effort="fast", sequence_axis=None), alone)
     assert np.array_equal(
         bd.boost(np.moveaxis(stack, 0, -1), effort="fast"), np.moveaxis(alone, 0, -1)
     )
@@ -145,6 +145,14 @@ def test_strength_blends_from_the_first_stage():
     )
     assert np.allclose(none, FIRST, atol=1e-6)
     assert np.allclose(half, (FIRST + full) / 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_grain_puts_back_luminance_noise_and_no_colour_noise(colour):
+    noisy = with_noise(photograph(48, colour))
+    smooth, grainy = (bd.boost(noisy, grain=grain, effort="fast") for grain in (0, 0.4))
+    removed = (noisy - smooth) @ [[0.299], [0.587], [0.114]] if colour else noisy - smooth
+    assert np.allclose(grainy - smooth, 0.4 * removed, atol=1e-5)
 
 
 @pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("u2", 4095)])
@@ -255,11 +263,44 @@ def test_photon_counts_keep_their_mean(photons):
         ((NOISY, FIRST), {"dtype": "int16"}, "floats"),
         ((NOISY, FIRST), {"device": "abacus"}, "not usable"),
         ((NOISY, FIRST), {"data_range": 0}, "data_range"),
+        ((NOISY, FIRST, "much"), {}, "sigma must be"),
+        ((NOISY, FIRST, NOISY[1:]), {}, "sigma has shape"),
+        ((NOISY, FIRST, -abs(NOISY)), {}, "not negative"),
+        (([NOISY, NOISY[1:]], None), {}, "different sizes"),
+        ((NOISY, FIRST), {"mask": NOISY}, "booleans"),
+        ((NOISY, FIRST), {"mask": NOISY[1:] > 0}, "mask has shape"),
+        ((NOISY, FIRST), {"out": np.empty((9, 9))}, "out must be"),
+        ((NOISY, FIRST), {"out": np.empty(NOISY.shape, "u1")}, "out must be"),
+        ((NOISY, FIRST), {"out": np.broadcast_to(0.0, NOISY.shape)}, "writable"),
+        ((NOISY, FIRST), {"out": NOISY.copy(), "dtype": "f8"}, "Leave dtype out"),
+        ((NOISY, FIRST), {"refiner": "scope.safetensors"}, "FittedRefiner.load"),
     ],
 )
 def test_bad_input_names_its_cause(arguments, options, message):
     with pytest.raises(InputError, match=message):
         bd.refine(*arguments, **options)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("sigma", "mask", "method", "effort", "strength", "grain", "preprocessor", "refiner"),
+        *("data_range", "channel_axis", "sequence_axis", "dtype", "out", "seed", "device"),
+    ],
+)
+@pytest.mark.parametrize("value", ["foo", -1.5, np.nan, [1, 2, 3], {}, np.ones(2) * -1, 1j])
+def test_no_wrong_option_raises_a_foreign_error(option, value):
+    with pytest.raises(bd.BoostDenoiseError):
+        bd.refine(NOISY, FIRST, **{option: value})
+
+
+def test_double_precision_as_the_default_makes_no_difference():
+    expected = bd.boost(NOISY)
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert psnr(expected, bd.boost(NOISY)) > 60
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ def settings_for(
     """What the options of `refine` ask of stage two."""
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
         raise InputError(f"seed is a whole number from 0 to 2**63 - 1, not {seed!r}.")
-    if not isinstance(method, PaperMethod) and method not in ("adaptive", "paper"):
+    is_named = isinstance(method, str) and method in ("adaptive", "paper")
+    if not is_named and not isinstance(method, PaperMethod):
         raise InputError(f"method is 'adaptive', 'paper' or a PaperMethod, not {method!r}.")
     if not isinstance(refiner, FittedRefiner | None):
         raise InputError(

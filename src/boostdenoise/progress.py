@@ -20,6 +20,21 @@ def part(advance: Advance, share: float) -> Advance:
 
 
 @contextmanager
+def whole_part(advance: Advance, share: float) -> Iterator[Advance]:
+    """As `part`, but the share counts in full at the end, even if some of its work was skipped."""
+    left = 1.0
+
+    def step(done: float) -> None:
+        nonlocal left
+        done = min(done, left)
+        left -= done
+        advance(done * share)
+
+    yield step
+    step(left)
+
+
+@contextmanager
 def progress_bar(show: Progress, label: str = "denoising") -> Iterator[Advance]:
     """A bar; by default only in a terminal or notebook, and only once the wait is noticeable.
 

@@ -46,14 +46,14 @@ class Axes:
     ) -> Axes:
         """Follow the caller's choice, or else the axes' names, or else the shape."""
         roles = [_ROLES.get(str(name).lower()) for name in names] or [None] * len(shape)
-        if channel_axis == "auto":
+        if _is_auto(channel_axis):
             channel = _default_channel(shape, roles, is_tensor)
         else:
             channel = _chosen("channel_axis", channel_axis, shape, names)
         others = [axis for axis in range(len(shape)) if axis != channel]
         ranked = sorted(others, key=lambda axis: (roles[axis] == "plane", roles[axis] is None))
         stacked, (rows, columns) = ranked[:-2], sorted(ranked[-2:])
-        if sequence_axis == "auto":
+        if _is_auto(sequence_axis):
             sequence = None if is_tensor else _default_sequence(shape, roles, stacked)
         else:
             sequence = _chosen("sequence_axis", sequence_axis, shape, names)
@@ -103,12 +103,16 @@ def guess_channel_axis(shape: tuple[int, ...]) -> int | None:
     return -1 if is_short else None
 
 
+def _is_auto(axis: Axis) -> bool:
+    return isinstance(axis, str) and axis == "auto"
+
+
 def _chosen(
     option: str, axis: Axis, shape: tuple[int, ...], names: Sequence[Hashable]
 ) -> int | None:
     if axis is None:
         return None
-    number = names.index(axis) if axis in names else axis
+    number = names.index(axis) if isinstance(axis, str) and axis in names else axis
     is_number = isinstance(number, Integral) and not isinstance(number, bool)
     if not is_number or number not in range(-len(shape), len(shape)):
         raise InputError(f"{option}={axis!r} is no axis of {tuple(names) or shape}.")

@@ -80,8 +80,9 @@ def _is_opacity(planes: np.ndarray) -> bool:
     )
     specks = (middle > around.max(0)) | (middle < around.min(0))
     varying = (middle != around).any(0)
-    is_drawn = varying.sum() <= varying.size / 2 or np.isin(planes.max(), (1, 255, 65535))
-    return bool(middle.size and is_drawn and specks.sum() <= 0.05 * varying.sum())
+    is_opaque_somewhere = planes.max() in (1, 255, 65535)
+    is_drawn = is_opaque_somewhere or np.median(np.abs(finest_level(planes))) <= 1e-6 * planes.max()
+    return bool(is_drawn and specks.sum() <= 0.05 * varying.sum())
 
 
 def _are_unrelated(patches: np.ndarray) -> bool:

@@ -18,7 +18,7 @@ from boostdenoise.frames.frame import Frame, Frames, frames_by_part
 from boostdenoise.frames.inputs import Inputs, Shot
 from boostdenoise.frames.windows import Lesson, windows
 from boostdenoise.preprocessor import Preprocessor, call_frozen
-from boostdenoise.progress import Advance, part, unwatched
+from boostdenoise.progress import Advance, part, unwatched, whole_part
 from boostdenoise.report import FrameReport
 from boostdenoise.stage_two.method import improve
 from boostdenoise.stage_two.planes import Refined, Settings
@@ -71,11 +71,12 @@ class Job:
             if len(parts) == 3 and not _takes_grey(self.settings.first_stage, device):
                 parts = frames_by_part(shots, rgb=True)
             results = {index: self._unchanged(shots[index]) for index in wanted}
-            step = part(advance, 1 / len(parts))
-            learnt = {
-                piece: self._denoise(piece, frames, lessons.get(piece), results, device, step)
-                for piece, frames in parts.items()
-            }
+            learnt = {}
+            for piece, frames in parts.items():
+                with whole_part(advance, 1 / len(parts)) as step:
+                    learnt[piece] = self._denoise(
+                        piece, frames, lessons.get(piece), results, device, step
+                    )
         return list(results.values()), {piece: known for piece, known in learnt.items() if known}
 
     def _unchanged(self, shot: Shot) -> Denoised:
