@@ -63,7 +63,7 @@ def load(
         A path, a URL, or ``hf://owner/repository/file``; these run exactly as they are. By default
         the official file for each image's channels and noise level is downloaded on first use.
     device
-        Where the network runs: CUDA or MPS when present, by default.
+        Where the network runs: by default a CUDA GPU if one works, or else the CPU.
 
     Examples
     --------
@@ -73,4 +73,6 @@ def load(
     """
     if name not in REGISTRY:
         raise InputError(f"There is no adapter {name!r}. Choose from: {', '.join(REGISTRY)}.")
-    return import_module(f"{__package__}.{name}").load(weights, choose_device(device))
+    return import_module(f"{__package__}.{name}").load(
+        weights, choose_device(device, torch.float32)
+    )

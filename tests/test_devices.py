@@ -29,10 +29,22 @@ def test_a_gpu_that_runs_no_kernel_is_passed_over(monkeypatch, caplog):
     assert "Running on the CPU" in caplog.text
 
 
-@pytest.mark.parametrize("device", ["mps", "meta", "cuda:99", "hpu", "gpu", 1.5])
+@pytest.mark.parametrize("device", ["meta", "cuda:99", "hpu", "gpu", 1.5])
 def test_an_unusable_device_is_refused(device):
     with pytest.raises(bd.BoostDenoiseError, match="Try 'cpu'"):
         choose_device(device)
+
+
+def test_a_device_without_float64_serves_only_a_first_stage(monkeypatch):
+    def ones(*shape, dtype=None, device=None, real=torch.ones):
+        if device == "mps" and dtype == torch.float64:
+            raise TypeError("the MPS framework doesn't support float64")
+        return real(*shape, dtype=dtype)
+
+    monkeypatch.setattr(torch, "ones", ones)
+    assert isinstance(bd.adapters.load("utransformer", device="mps"), bd.UTransformer)
+    with pytest.raises(bd.BoostDenoiseError, match="float64"):
+        bd.boost(with_noise(photograph(32)), device="mps")
 
 
 @contextmanager

@@ -22,22 +22,27 @@ _PRODUCTS = {F.conv2d, F.linear, torch.matmul, Tensor.matmul, torch.bmm, torch.b
 _DRAWS = {Tensor.normal_, Tensor.uniform_, torch.rand, torch.randn}
 
 
-def choose_device(requested: str | torch.device | None = None) -> torch.device:
-    """The requested device, or else a CUDA GPU that works, or else the CPU."""
+def choose_device(
+    requested: str | torch.device | None = None, dtype: torch.dtype = torch.float64
+) -> torch.device:
+    """The requested device, or else a CUDA GPU that works, or else the CPU.
+
+    It must compute in `dtype`. Stage two needs float64, which Apple's GPUs lack.
+    """
     if requested is not None:
-        return _usable(requested)
+        return _usable(requested, dtype)
     if torch.cuda.is_available():
         try:
-            return _usable("cuda")
+            return _usable("cuda", dtype)
         except InputError as error:
             _log.warning("%s Running on the CPU.", error.__cause__)
     return torch.device("cpu")
 
 
-def _usable(device: str | torch.device) -> torch.device:
-    """Run one kernel: a GPU may be older than this build of torch, and Apple's have no float64."""
+def _usable(device: str | torch.device, dtype: torch.dtype) -> torch.device:
+    """Run one kernel: a GPU that is present may be older than this build of torch supports."""
     try:
-        probe = torch.ones((), dtype=torch.float64, device=device)
+        probe = torch.ones((), dtype=dtype, device=device)
         probe.item()
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).splitlines()[0]
