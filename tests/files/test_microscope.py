@@ -53,7 +53,7 @@ def through_ome_types(path):
 
 def scenes(path):
     readers = {".czi": bioio_czi, ".nd2": bioio_nd2, ".zarr": bioio_ome_zarr}
-    if library := readers.get(Path(path).suffix):
+    if library := readers.get(Path(path).suffix or ".zarr"):
         return list(through_bioio(library.Reader(path)))
     return list((through_liffile if Path(path).suffix == ".lif" else through_ome_types)(path))
 
@@ -171,6 +171,18 @@ def test_the_fields_of_a_plate_are_all_read():
     copy("plate.zarr", "scenes.zarr")
     names = [layer.ome["Channel"]["Name"] for layer in layers_of("scenes.zarr")]
     assert names == 3 * [["DAPI", "GFP"]]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_converted_collection_keeps_its_xml_true():
+    root = zarr.open_group("in.zarr", zarr_format=2, attributes={"bioformats2raw.layout": 3})
+    root.create_group("OME")
+    Path("in.zarr/OME/METADATA.ome.xml").write_text('<OME><Pixels Type="uint8"/></OME>')
+    pyramid("in.zarr/0", 2)
+    copy("in.zarr", "out.zarr", lambda samples: samples.astype("f4") / 2)
+    assert 'Type="float"' in Path("out.zarr/OME/METADATA.ome.xml").read_text()
+    [(before, after)] = alike("in.zarr/0", "out.zarr/0")
+    assert np.array_equal(after, before / 2)
 
 
 def test_a_large_photograph_becomes_a_pyramid_of_channels():

@@ -5,9 +5,9 @@ from concurrent.futures import CancelledError
 from magicgui.widgets import ComboBox, Container, ProgressBar, PushButton
 from napari import Viewer
 from napari.layers import Image
+from napari.qt import get_qapp
 from napari.utils.notifications import show_error
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QApplication
 
 from boostdenoise.errors import BoostDenoiseError
 from boostdenoise.napari_plugin.task import Task
@@ -49,7 +49,7 @@ class Panel(Container):
         # Closing the panel or the viewer ends the work, which Python would wait for at exit.
         self.native_parent_changed.connect(self._cancel)
         self.native.destroyed.connect(self._cancel)
-        QApplication.instance().aboutToQuit.connect(self._cancel)
+        get_qapp().aboutToQuit.connect(self._cancel)
         self._on_image_changed()
 
     def _images(self, _: object) -> list[tuple[str, Image]]:

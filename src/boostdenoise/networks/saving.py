@@ -56,7 +56,8 @@ class SavedNetwork(nn.Module, PyTorchModelHubMixin):
                     shutil.move(Path(scratch, _CARD_FILE), folder)
         except (OSError, SafetensorError) as error:
             raise WeightsError(f"Cannot write to {folder} ({error}).") from error
-        return self.push_to_hub(**{"repo_id": folder.name} | options) if push_to_hub else None
+        options.setdefault("repo_id", folder.name)
+        return self.push_to_hub(**options) if push_to_hub else None
 
     def check_folder(self, folder: Path) -> None:
         """Refuse a folder that cannot be written, or where saving would replace a foreign file."""

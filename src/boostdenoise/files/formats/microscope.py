@@ -13,7 +13,7 @@ from xarray import DataArray
 
 from boostdenoise.files.picture import Layer, Picture, check_size
 
-_AXES = "TCZYXS"
+_AXES = tuple("TCZYXS")
 
 
 def read(path: Path, resources: ExitStack) -> Picture:

@@ -32,7 +32,7 @@ class Store(NamedTuple):
 def read(path: Path, resources: ExitStack) -> Picture:
     layers: dict[str, Layer] = {}
     pyramids = []
-    for group, image, channels in _images(zarr.open_group(path, mode="r")):
+    for group, image, channels in _images(zarr.open_group(path, mode="r"), path):
         pyramid: list[Any] = [group[level["path"]] for level in image["datasets"]]
         if pyramid[0].path not in layers:  # A root may list its scenes' images again.
             layers[pyramid[0].path] = _layer(pyramid[0], image, channels)
@@ -43,11 +43,13 @@ def read(path: Path, resources: ExitStack) -> Picture:
     return Picture(list(layers.values()), original=Store(path, pyramids), private=private)
 
 
-def _images(group: zarr.Group) -> Iterator[tuple[zarr.Group, Any, list[str | None]]]:
+def _images(group: zarr.Group, folder: Path) -> Iterator[tuple[zarr.Group, Any, list[str | None]]]:
     """The scenes of a collection, the fields of a plate, and the group's own images."""
-    for name, child in sorted(group.groups(), key=lambda item: (len(item[0]), item[0])):
-        if name != "labels":
-            yield from _images(child)
+    # `group.groups()` would warn of every plain file, such as a collection's OME-XML.
+    names = [entry.name for entry in folder.iterdir() if entry.is_dir() and entry.name != "labels"]
+    for name in sorted(names, key=lambda name: (len(name), name)):
+        if isinstance(child := group.get(name), zarr.Group):
+            yield from _images(child, folder / name)
     metadata: Any = group.attrs.get("ome", group.attrs)
     channels = [channel.get("label") for channel in metadata.get("omero", {}).get("channels", [])]
     for image in metadata.get("multiscales", []):

@@ -76,10 +76,10 @@ def _multiscale(layer: Layer, shapes: list[Any]) -> dict[str, Any]:
     axes, steps = [], []
     for letter, kind in _AXIS_TYPES.items():
         key = STEP_KEYS.get(letter, "")
-        unit = UNIT_NAMES[layer.ome.get(f"{key}Unit", "s" if letter == "T" else "µm")]
-        axes.append(
-            {"name": letter.lower(), "type": kind} | ({"unit": unit} if key in layer.ome else {})
-        )
+        axes.append({"name": letter.lower(), "type": kind})
+        symbol = layer.ome.get(f"{key}Unit", "s" if letter == "T" else "µm")
+        if key in layer.ome:
+            axes[-1]["unit"] = UNIT_NAMES.get(symbol, symbol)
         steps.append(layer.ome.get(key, 1.0))
     scales = [(np.divide(shapes[0], shape) * steps).tolist() for shape in shapes]
     datasets = [
