@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from boostdenoise.arrays.rounding import to_dtype
-from boostdenoise.errors import InputError
+from boostdenoise.errors import InputError, collected_warnings
 from boostdenoise.evaluation.preview import preview
 from boostdenoise.files.axes import line_scan_axis, sequence_axis, swap_rows
 from boostdenoise.files.picture import Index, Layer, LazyPlanes
@@ -20,6 +20,14 @@ from boostdenoise.pipeline import refine
 # Integers destroy a result if they add this share of the noisy image's variance. That takes an
 # image of just a few levels, with a standard deviation under three.
 _ROUNDING_SHARE = 0.02
+_FIRST_STAGE_ALONE: dict[str, Any] = {
+    "strength": 0,
+    "grain": 0,
+    "method": "adaptive",
+    "effort": "fast",
+    "sequence_axis": None,
+    "progress": False,
+}
 
 
 @dataclass(frozen=True)
@@ -97,15 +105,9 @@ class Denoised:
         index = (*start, *(size // 2 for size in self.noisy.samples.shape[len(start) : -3]))
         group = _parts(self.noisy)[0]
         noisy = self.noisy.upright(index)[..., group]
-        alone: dict[str, Any] = {
-            "strength": 0,
-            "grain": 0,
-            "effort": "fast",
-            "sequence_axis": None,
-            "progress": False,
-        }
         first = self.first and self.first.upright(index)[..., group]
-        first = refine(noisy, first, **self.options | alone)
+        with collected_warnings():  # The user has had them already.
+            first = refine(noisy, first, **self.options | _FIRST_STAGE_ALONE)
         return preview(noisy, first, self.results[0][index], channel_axis=-1)
 
 

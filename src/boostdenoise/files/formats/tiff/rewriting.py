@@ -7,11 +7,20 @@ copy moves. New pixels take the place of the old ones, or go to the end where th
 import shutil
 import zlib
 from collections.abc import Iterator
-from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from tifffile import COMPRESSION, DATATYPE, PHOTOMETRIC, PLANARCONFIG, PREDICTOR, SAMPLEFORMAT
+from tifffile import (
+    COMPRESSION,
+    DATATYPE,
+    FILLORDER,
+    PHOTOMETRIC,
+    PLANARCONFIG,
+    PREDICTOR,
+    SAMPLEFORMAT,
+    TIFF,
+)
 
 from boostdenoise.files.formats.directories import JPEG_TAGS, Directories, Value
 from boostdenoise.files.formats.tiff import ome
@@ -21,6 +30,7 @@ from boostdenoise.files.formats.tiff.stacks import Stack
 from boostdenoise.files.picture import Layer
 
 _DESCRIPTION, _COLOUR_TABLE = 270, 320
+_EXTREME_VALUES = (280, 281, 340, 341)
 _SAMPLE_FORMATS = {"u": SAMPLEFORMAT.UINT, "i": SAMPLEFORMAT.INT, "f": SAMPLEFORMAT.IEEEFP}
 
 #: New values by tag code. None removes a tag.
@@ -76,16 +86,14 @@ def _put_pixels(
             (offset and offset + stack.shift(position, page), room)
             for offset, room in zip(page.dataoffsets, page.databytecounts, strict=True)
         ]
-        offsets: list[int] = []
-        counts = []
-        for piece, (offset, room) in zip(
-            encoding.pieces(samples), chain(places, repeat((0, 0))), strict=False
-        ):
+        offsets, counts = [], []
+        for number, piece in enumerate(encoding.pieces(samples)):
+            offset, room = places[number] if number < len(places) else (0, 0)
             if encoding.may_stay and offset and offset not in taken and len(piece) <= room:
                 taken.add(offset)  # Equal pieces may have shared one place.
                 directories.put(offset, piece)
             else:
-                offset = directories.append(piece, aligned=position == 0 and not offsets)
+                offset = directories.append(piece, aligned=position == number == 0)
             offsets.append(offset)
             counts.append(len(piece))
         if position < len(stack.pages) and (tags := encoding.tags(offsets, counts)):
@@ -102,7 +110,8 @@ class _Encoding:
         self._is_packed = meaning.bits < 16 and meaning.bits != 8 and not self._is_retyped
         self._bits = meaning.bits if self._is_packed else 8 * dtype.itemsize
         self._is_deflated = page.compression != COMPRESSION.NONE
-        self._is_differenced = self._is_deflated and dtype.kind != "f" and not self._is_packed
+        # Not every reader undoes the differences of wider types.
+        self._is_differenced = self._is_deflated and dtype.kind != "f" and self._bits in (8, 16)
         self.may_stay = self._is_deflated or self._bits == page.bitspersample
 
     def pieces(self, samples: np.ndarray) -> Iterator[bytes]:
@@ -129,34 +138,32 @@ class _Encoding:
 
     def tags(self, offsets: list[int], counts: list[int]) -> _Changes:
         """The tags that differ from the page's, given where its pieces now are."""
-        page, photometric, count = (
-            self.meaning.page,
-            self.meaning.photometric,
-            self.meaning.shape[2],
-        )
+        page, photometric = self.meaning.page, self.meaning.photometric
+        count = self.meaning.shape[-1]
         if photometric == PHOTOMETRIC.PALETTE and self._is_retyped:
             photometric = PHOTOMETRIC.MINISBLACK  # As ImageJ stores deep images with a table.
         compression = COMPRESSION.ADOBE_DEFLATE if self._is_deflated else COMPRESSION.NONE
         predictor = PREDICTOR.HORIZONTAL if self._is_differenced else PREDICTOR.NONE
-        shorts = {  # Old and new value, and how many of them.
-            258: ((page.bitspersample, page.samplesperpixel), self._bits, count),
-            259: ((page.compression, 1), compression, 1),
-            262: ((page.photometric, 1), photometric, 1),
-            266: ((page.fillorder, 1), 1, 1),
-            277: ((page.samplesperpixel, 1), count, 1),
-            317: ((page.predictor, 1), predictor, 1),
-            339: ((page.sampleformat, count), _SAMPLE_FORMATS[self._dtype.kind], count),
+        stored_count, kind = page.samplesperpixel, _SAMPLE_FORMATS[self._dtype.kind]
+        old_and_new = {
+            "BitsPerSample": ([page.bitspersample] * stored_count, [self._bits] * count),
+            "Compression": ([page.compression], [compression]),
+            "PhotometricInterpretation": ([page.photometric], [photometric]),
+            "FillOrder": ([page.fillorder], [FILLORDER.MSB2LSB]),
+            "SamplesPerPixel": ([stored_count], [count]),
+            "Predictor": ([page.predictor], [predictor]),
+            "SampleFormat": ([page.sampleformat] * stored_count, [kind] * count),
         }
-        tags: _Changes = {
-            code: (DATATYPE.SHORT, [new] * times)
-            for code, (old, new, times) in shorts.items()
-            if old != (new, times)
+        shorts: dict[str, Any] = {
+            name: new for name, (old, new) in old_and_new.items() if old != new
         }
+        tags: _Changes = {TIFF.TAGS[name]: (DATATYPE.SHORT, new) for name, new in shorts.items()}
         if (offsets, counts) != (list(page.dataoffsets), list(page.databytecounts)):
-            kind = DATATYPE.LONG8 if page.parent.is_bigtiff else DATATYPE.LONG
-            codes = (324, 325) if page.is_tiled else (273, 279)
-            tags |= {codes[0]: (kind, offsets), codes[1]: (kind, counts)}
-        outdated = [280, 281, 340, 341] if 258 in tags or 339 in tags else []  # Extreme values.
+            long = DATATYPE.LONG8 if page.parent.is_bigtiff else DATATYPE.LONG
+            piece = "Tile" if page.is_tiled else "Strip"
+            tags[TIFF.TAGS[f"{piece}Offsets"]] = long, offsets
+            tags[TIFF.TAGS[f"{piece}ByteCounts"]] = long, counts
+        outdated = [*_EXTREME_VALUES] if shorts.keys() & {"BitsPerSample", "SampleFormat"} else []
         if self.meaning.is_paletted:
             outdated.append(_COLOUR_TABLE)
         if photometric != PHOTOMETRIC.YCBCR and self._is_deflated:
