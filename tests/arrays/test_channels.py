@@ -24,6 +24,13 @@ def fluorescence():
     return clean, np.random.default_rng(0).poisson(clean).astype("u2")
 
 
+def mosaic(side, top, left):
+    rgb = photograph(side, colour=True) * [100, 200, 120]
+    clean = rgb[..., 1].copy()
+    clean[::2, ::2], clean[1::2, 1::2] = rgb[::2, ::2, 0], rgb[1::2, 1::2, 2]
+    return clean[top:, left:], np.random.default_rng(0).poisson(clean[top:, left:]).astype("u2")
+
+
 @pytest.mark.parametrize("scene", [data.astronaut, data.chelsea, data.coffee, data.rocket])
 def test_photographs_stay_together_under_any_noise(scene):
     rng, clean = np.random.default_rng(0), np.moveaxis(scene()[40:232, 100:292] / 255, -1, 0)
@@ -55,16 +62,17 @@ def test_a_first_stage_that_takes_only_colour_still_gets_it():
 
 @pytest.mark.parametrize("phase", [(0, 0), (0, 1), (1, 0), (1, 1)])
 def test_a_mosaic_improves_and_keeps_its_colour(phase):
-    rgb = COLOUR * [100, 200, 120]
-    clean = rgb[..., 1].copy()
-    clean[::2, ::2], clean[1::2, 1::2] = rgb[::2, ::2, 0], rgb[1::2, 1::2, 2]
-    clean = clean[phase[0] :, phase[1] :]
-    noisy = np.random.default_rng(0).poisson(clean).astype("u2")
+    clean, noisy = mosaic(128, *phase)
     result = boost(noisy)
     assert psnr(clean, result) > psnr(clean, noisy) + 2
     for site in (np.s_[y::2, x::2] for y in (0, 1) for x in (0, 1)):
         assert result[site].mean() == pytest.approx(clean[site].mean(), rel=0.01)
-    assert bd.estimate_noise(noisy).deviation(clean) == pytest.approx(clean.mean() ** 0.5, rel=0.15)
+
+
+def test_a_mosaics_sites_share_one_noise_model():
+    clean, noisy = mosaic(256, 1, 0)
+    fitted = bd.fit(noisy, boost(noisy), effort="fast")
+    assert fitted.noise.deviation(clean) == pytest.approx(clean.mean() ** 0.5, rel=0.15)
 
 
 @pytest.mark.parametrize(

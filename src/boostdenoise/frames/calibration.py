@@ -7,7 +7,7 @@ import numpy as np
 from boostdenoise.errors import InputError
 from boostdenoise.frames.frame import Frame, Frames, frames_by_part
 from boostdenoise.frames.inputs import Inputs, Shot
-from boostdenoise.frames.sigma import can_join, joined
+from boostdenoise.frames.sigma import joined
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
 
@@ -25,8 +25,9 @@ def sample(inputs: Inputs) -> list[Shot]:
 def shared_noise(shots: list[Shot]) -> NoiseModel:
     """One model for all the images, in their own units."""
     channels = _by_channel(shots)
-    if len(channels) == 3 and can_join(models := list(map(_estimate, channels))):
-        return joined(models, max(float(f.noisy.max()) for frames in channels for f in frames))
+    if len(channels) == 3:
+        brightest = max(float(frame.noisy.max()) for frames in channels for frame in frames)
+        return joined(list(map(_estimate, channels)), brightest)
     return _estimate(channels[0] if len(channels) == 1 else frames_of_one_kind(shots))
 
 

@@ -56,26 +56,28 @@ def implies_rgb(stated: Stated) -> bool | None:
     """Whether three channels must go together or apart to be as stated; None if either will do."""
     if isinstance(stated, NoiseModel):
         return 3 in map(len, (stated.spectrum or (), stated.rows, stated.columns)) or None
-    if isinstance(stated, tuple) and not can_join(stated):
+    if isinstance(stated, tuple) and not _differ_only_in_strength(stated):
         return False
     return None
 
 
-def can_join(channels: Sequence[Given]) -> bool:
-    """Whether one model can describe these channels, as it can if they differ only in strength."""
+def _differ_only_in_strength(channels: Sequence[Given]) -> bool:
     models = [model for model in channels if isinstance(model, NoiseModel)]
-    plain = [replace(m, brightness=(0,), variance=((0,),), gain=0) for m in models]
-    return len(set(plain)) <= 1
+    return (
+        len({replace(m, brightness=(0,), variance=((0,),), gain=0, clip=(0, 1)) for m in models})
+        < 2
+    )
 
 
 def joined(channels: Sequence[Given], brightest: float) -> NoiseModel:
-    """One model for grey ones that `can_join`, and for values up to `brightest`."""
+    """One model with each grey one's strength up to `brightest`, and the plainest one's kind."""
     models = [m if isinstance(m, NoiseModel) else NoiseModel.white(m or 0) for m in channels]
     knots = sorted({brightest, *(knot for model in models for knot in model.brightness)})
     values = torch.tensor([[knots]], dtype=torch.float64)
-    variance = [replace(m, levels=None).variance_at(values).ravel().tolist() for m in models]
+    variance = [replace(m, levels=None).variance_at(values)[0, 0].tolist() for m in models]
+    plainest = min(models, key=lambda model: (not model.is_white, model.has_patterns))
     gain = min(model.gain for model in models)
-    return replace(models[0], brightness=tuple(knots), variance=variance, gain=gain)
+    return replace(plainest, brightness=tuple(knots), variance=tuple(variance), gain=gain)
 
 
 def given_for(
