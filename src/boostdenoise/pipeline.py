@@ -155,7 +155,7 @@ def refine(
     with progress_bar(progress) as advance:
         for position, denoised in job.run(inputs, advance):
             result[position] = denoised.image
-            if firsts is not None:
+            if firsts is not None and denoised.first is not None:
                 firsts[position], reports[position] = denoised.first, denoised.reports
     refined = rewrap(result.array, noisy, dtype) if out is None else out
     if firsts is None:

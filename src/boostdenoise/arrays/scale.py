@@ -32,7 +32,8 @@ class Scale:
         if data_range is None:
             return None
         try:
-            low, high = map(float, data_range if np.ndim(data_range) else (0, data_range))
+            limits = np.array(data_range, float)
+            low, high = limits.ravel().tolist() if limits.ndim else (0.0, float(limits))
         except (TypeError, ValueError):
             low = high = math.nan
         if not -math.inf < low < high < math.inf:

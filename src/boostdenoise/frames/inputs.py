@@ -68,10 +68,11 @@ class Inputs:
 
     def shot(self, position: Position, read: Callable[..., Any] = Stack.__getitem__) -> Shot:
         """Read one image of each array."""
-        noisy, preprocessed, mask = (
-            None if stack is None else read(stack, position)
-            for stack in (self.noisy, self.preprocessed, self.mask)
+        return Shot(
+            read(self.noisy, position),
+            None if self.preprocessed is None else read(self.preprocessed, position),
+            None if self.mask is None else read(self.mask, position),
+            read(self.sigma, position) if isinstance(self.sigma, Stack) else self.sigma[position],
+            self.no_data,
+            self.alpha,
         )
-        is_map = isinstance(self.sigma, Stack)
-        sigma = read(self.sigma, position) if is_map else self.sigma[position]
-        return Shot(noisy, preprocessed, mask, sigma, self.no_data, self.alpha)

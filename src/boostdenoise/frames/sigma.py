@@ -74,7 +74,7 @@ def joined(channels: Sequence[Given], brightest: float) -> NoiseModel:
     models = [m if isinstance(m, NoiseModel) else NoiseModel.white(m or 0) for m in channels]
     knots = sorted({brightest, *(knot for model in models for knot in model.brightness)})
     values = torch.tensor([[knots]], dtype=torch.float64)
-    variance = [replace(m, levels=None).variance_at(values)[0, 0].tolist() for m in models]
+    variance = [tuple(replace(m, levels=None).variance_at(values)[0, 0].tolist()) for m in models]
     plainest = min(models, key=lambda model: (not model.is_white, model.has_patterns))
     gain = min(model.gain for model in models)
     return replace(plainest, brightness=tuple(knots), variance=tuple(variance), gain=gain)
