@@ -18,7 +18,7 @@ from boostdenoise.noise.model import NoiseModel
 
 # The step away from the first stage for each unit of correlation with a fault, and the step that is
 # held back. All three were fitted on validation images, with a loss costing five times a gain.
-_PER_LEFTOVER, _PER_LOST_DETAIL, _BENEFIT_OF_DOUBT = 4.5, 4.0, 0.1
+_PER_LEFTOVER, _PER_LOST_DETAIL, _BENEFIT_OF_DOUBT = 4.8, 3.9, 0.13
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
