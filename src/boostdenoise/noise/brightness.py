@@ -11,8 +11,9 @@ def restore_brightness(estimate: Tensor, noisy: Tensor, noise: NoiseModel) -> Te
     """Give an NCHW `estimate`, in place, the noisy image's mean over some 70 pixels each way.
 
     Photon noise and speckle are skewed, which can tilt a network. Unclipped, their mean is zero.
+    A developed photograph's shadows were clipped, though, and the network rightly darkens them.
     """
-    is_skewed = noise.distribution or (noise.is_white and not noise.is_uniform)
+    is_skewed = noise.distribution or not (noise.is_uniform or noise.couples_channels)
     if not is_skewed or np.isfinite(noise.clip).any():
         return estimate
     estimate += wide_blur(noisy - estimate, 16)

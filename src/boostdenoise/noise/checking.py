@@ -38,6 +38,8 @@ def is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
     """Whether a CHW image, whose noise looks like `estimate`, may have white noise of `sigma`."""
     if image[0].numel() < _FEWEST_PIXELS:
         return True
+    if estimate.levels or estimate.anisotropy:
+        return False
     finest = estimate.deviation(image) * math.sqrt(
         np.mean(estimate.amplitude_at(np.array(FREQUENCIES[-1:])) ** 2)
     )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -61,7 +62,23 @@ def _random_part(
     model = fit_blocks(blocks, limits)
     if model.is_white and (levels := fit_levels(blocks)) is not None:
         return replace(fit_blocks(blocks.evened(levels), limits), levels=levels)
-    return with_grain(model, images, limits)
+    model = with_grain(model, images, limits)
+    return _within_finest_detail(model, blocks) if model.is_white else model
+
+
+def _within_finest_detail(model: NoiseModel, blocks: Blocks) -> NoiseModel:
+    """A white model, unless the blocks' very finest detail is too weak to hold so much noise.
+
+    Steep slopes and strong edges leak into every band of a block, but not into high differences.
+    """
+    usable = np.flatnonzero(blocks.clipped_share <= np.median(blocks.clipped_share))
+    blocks = blocks[usable[:: len(usable) // 500 + 1]]
+    detail = np.abs(np.diff(np.diff(blocks.grey, 4, 1), 4, 2)).mean((1, 2))
+    bound = detail * math.sqrt(math.pi / 2 * blocks.mean.shape[1]) / math.comb(8, 4)
+    expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].sqrt()
+    if np.median(bound / (expected.numpy() + 1e-20)) > 0.8:
+        return model
+    return replace(NoiseModel.white(float(np.median(bound))), clip=model.clip)
 
 
 def finest_detail(images: Sequence[Tensor]) -> float:

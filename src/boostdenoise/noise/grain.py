@@ -18,7 +18,7 @@ from boostdenoise.noise.graphics import noise_beneath_grating
 from boostdenoise.noise.model import FREQUENCIES, SCORES, NoiseModel
 
 SIDE = 32
-_MOST_PATCHES, _FEWEST_PATCHES = 500, 16
+_MOST_PATCHES, _FEWEST_PATCHES = 500, 60
 _FLAT_SHARE = 0.25
 _STEADY = 0.25  # Gaussian noise alone has an unsteadiness of about 0.11.
 _SKEWED, _HEAVY = 0.3, 3.8  # The skewness and kurtosis from which the bundled network errs.
@@ -51,13 +51,12 @@ def with_grain(
     patches = ((pixels - shading) / deviation).flatten(0, 1)
     taper = patches.new_tensor(_TAPER / np.sqrt(np.square(_TAPER).sum()))
     powers = torch.view_as_real(torch.fft.fft2(patches * taper)).square().sum(-1).numpy() + 1e-12
-    order, power = _flattest(powers)
-    unsteadiness = _unsteadiness(powers[order[: len(order) // 2]], power)
+    flat, flatter_half, power = _flattest(powers)
+    unsteadiness = _unsteadiness(powers[flatter_half], power)
     rings = np.sqrt([power[ring == _RING].mean() for ring in range(len(FREQUENCIES))])
     is_directed = _is_directed(power, unsteadiness)
     distribution = None
     if unsteadiness < _STEADY and not model.couples_channels:
-        flat = order[: _flat_count(len(order))]
         distribution = _distribution(patches[flat], pixels.flatten(0, 1)[flat], model, limits)
     if not (is_directed or distribution or is_hollow(rings)):
         return model
@@ -106,35 +105,34 @@ def _distribution(
     noise = (patches - box_blur(patches[None], 3)[0]).flatten(1).numpy()
     scores = noise / noise.std(1, keepdims=True)
     skews, kurtoses = (scores**2 * scores).mean(1), np.square(scores**2).mean(1)
-    low, high = np.quantile(skews, (0.25, 0.75))
-    at_low, at_high = (float((pixels == limit).float().mean()) > 0.01 for limit in limits)
-    # Clipping cuts off one tail, and photon noise and speckle have a long bright one.
-    is_symmetric_by_nature = model.is_uniform and not at_low
-    if not (
-        (high < -_SKEWED and not at_high)
-        or (low > _SKEWED and is_symmetric_by_nature)
-        or (np.quantile(kurtoses, 0.25) > _HEAVY and is_symmetric_by_nature and not at_high)
-    ):
+    # Clipping cuts off one tail, which skews a Gaussian by about this much.
+    low, high = ((pixels == limit).float().mean((1, 2)).numpy() for limit in limits)
+    lower, upper = np.quantile(skews - 2.1 * (low**0.65 - high**0.65), (0.25, 0.75))
+    has_long_tail = lower > _SKEWED or np.quantile(kurtoses, 0.25) > _HEAVY
+    # Photon noise and speckle, which grow with brightness, have a long bright tail.
+    if not (upper < -_SKEWED or (has_long_tail and model.is_uniform)):
         return None
     ranks = torch.special.ndtr(torch.tensor(SCORES)).numpy()
     return tuple(np.quantile(noise / noise.std(), ranks))
 
 
-def _flat_count(patches: int) -> int:
-    return max(int(_FLAT_SHARE * patches), _FEWEST_PATCHES // 2)
-
-
-def _flattest(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The patches in order of their detail, and the power spectrum of the first few."""
+def _flattest(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The flat patches, the flatter half of all, and the power spectrum of the flat ones."""
     power = np.median(powers[:: len(powers) // 64 + 1], 0)
     for _ in range(2):
         weight = ((_RADIUS > 0) / _RADIUS.clip(0.06) / _smoothed(power)).astype(np.float32)
-        order = np.einsum("nij,ij->n", powers, weight).argsort()
-        power = powers[order[: _flat_count(len(powers))]].mean(0)
+        detail = np.einsum("nij,ij->n", powers, weight)
+        # Where many are flat, the very flattest merely drew the least noise.
+        flat = detail <= max(np.quantile(detail, _FLAT_SHARE), 1.35 * np.quantile(detail, 0.1))
+        power = powers[flat].mean(0)
     # The coarsest frequencies hold the scene even there. Noise is no stronger than next to them.
     beside = _smoothed(power)[(_RADIUS > 0.1) & (_RADIUS < 0.2)].max()
     power[_RADIUS < 0.04] = np.inf
-    return order, np.where(_RADIUS <= 0.1, np.minimum(power, beside), power)
+    return (
+        flat,
+        detail <= np.median(detail),
+        np.where(_RADIUS <= 0.1, np.minimum(power, beside), power),
+    )
 
 
 def _smoothed(power: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from boostdenoise.networks.extension import Extension
 from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
+from boostdenoise.noise.conditioning import conditioned
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
@@ -64,17 +65,20 @@ def estimate(
     adapted: UTransformer | None, image: Cleared, views: int, advance: Advance = unwatched
 ) -> Estimate:
     """With the bundled networks or, if there is one, the network that was adapted to the noise."""
-    noisy, noise = image.noisy, image.noise
     if is_noiseless(image):
-        return Estimate(noisy.clone(), noisy.clone())
-    network = adapted or bundled(UTransformer, noisy.device)
+        return Estimate(image.noisy.clone(), image.noisy.clone())
+    network = adapted or bundled(UTransformer, image.noisy.device)
+    noisy, noise, shading = conditioned(image.noisy, image.noise, partial(denoise, network))
+
+    def restored(result: Tensor) -> Tensor:
+        return restore_brightness(result.add_(shading), image.noisy, image.noise)
+
     if adapted or not views:  # The extension can read only the bundled network's features.
-        plain = restore_brightness(denoise(network, noisy, noise, advance), noisy, noise)
+        plain = restored(denoise(network, noisy, noise, advance))
         return Estimate(plain, plain)
     on_tile = partial(extended, network, bundled(Extension, noisy.device), views=views)
     best, plain, change, doubt = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
-    best, plain = (restore_brightness(result, noisy, noise) for result in (best, plain))
-    return Estimate(best, plain, Repetition(change, doubt))
+    return Estimate(restored(best), restored(plain), Repetition(change, doubt))
 
 
 def extended(
