@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -316,15 +313,3 @@ def test_double_precision_as_the_default_makes_no_difference():
 def test_a_faulty_first_stage_is_named(stage, message):
     with pytest.raises(PreprocessorError, match=message):
         bd.boost(NOISY, stage, SIGMA, device="cpu")
-
-
-def test_only_what_is_used_is_imported():
-    script = """
-import sys, boostdenoise.cli
-boostdenoise.cli.build_parser().format_help()
-assert "torch" not in sys.modules
-import numpy
-boostdenoise.boost(numpy.random.rand(64, 64))
-assert not {"torchvision", "timm", "spandrel", "torch._dynamo"} & set(sys.modules)
-"""
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boostdenoise import adapters
     from boostdenoise.errors import BoostDenoiseError, BoostDenoiseWarning
-    from boostdenoise.evaluation.preview import preview
     from boostdenoise.files.many import denoise_files
     from boostdenoise.networks.utransformer import UTransformer
     from boostdenoise.noise.model import NoiseModel
     from boostdenoise.pipeline import boost, estimate_noise, fit, refine
     from boostdenoise.preprocessor import Preprocessor
+    from boostdenoise.previews import preview
     from boostdenoise.report import Report
     from boostdenoise.stage_two.fitted import FittedRefiner
     from boostdenoise.stage_two.paper import PaperMethod
@@ -32,7 +32,7 @@ _HOMES = {
     "denoise_files": "files.many",
     "estimate_noise": "pipeline",
     "fit": "pipeline",
-    "preview": "evaluation.preview",
+    "preview": "previews",
     "refine": "pipeline",
 }
 

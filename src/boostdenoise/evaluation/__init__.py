@@ -1,1 +1,1 @@
-"""Metrics, benchmarks, tables and pictures."""
+"""Metrics, benchmarks and tables."""

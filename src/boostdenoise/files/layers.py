@@ -11,11 +11,11 @@ from PIL import Image
 
 from boostdenoise.arrays.rounding import to_dtype
 from boostdenoise.errors import InputError, collected_warnings
-from boostdenoise.evaluation.preview import preview
 from boostdenoise.files.axes import line_scan_axis, sequence_axis, swap_rows
 from boostdenoise.files.picture import Index, Layer, LazyPlanes
 from boostdenoise.files.spool import Spool
 from boostdenoise.pipeline import refine
+from boostdenoise.previews import preview
 
 # Integers destroy a result if they add this share of the noisy image's variance. That takes an
 # image of just a few levels, with a standard deviation under three.
