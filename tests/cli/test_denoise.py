@@ -43,25 +43,18 @@ def test_another_programs_result_is_refined_however_it_is_stored():
 def test_a_saved_noise_model_and_several_jobs():
     bd.estimate_noise(NOISY).save("noise.json")
     Image.fromarray(NOISY).save("other.tif")
-    assert (
-        main(
-            [
-                "denoise",
-                "noisy.png",
-                "other.tif",
-                "-o",
-                "out",
-                "--noise-model",
-                "noise.json",
-                "--jobs",
-                "2",
-                "--effort",
-                "fast",
-            ]
-        )
-        == 0
-    )
+    options = ["--noise-model", "noise.json", "--jobs", "2", *FAST]
+    assert main(["denoise", "noisy.png", "other.tif", "-o", "out", *options]) == 0
     assert score("out/other.tif") == score("out/noisy.png") > score("noisy.png") + 6
+
+
+def test_pillows_limit_on_size_does_not_bar_a_large_photograph(monkeypatch):
+    Image.fromarray(NOISY).save("large.jpg")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    [result] = bd.denoise_files("large.jpg", "library.jpg", effort="fast")
+    assert result.status == "written" or "MAX_IMAGE_PIXELS" in result.message  # From Pillow 13.
+    assert main(["denoise", "large.jpg", "-o", "out.png", *FAST]) == 0
+    assert score("out.png") > score("large.jpg") + 3
 
 
 @pytest.mark.parametrize(

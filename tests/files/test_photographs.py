@@ -154,7 +154,8 @@ def test_a_small_png_cannot_declare_a_huge_image(side, message):
         layers_of("a.png")
 
 
-def test_a_small_jpeg_cannot_declare_a_huge_image():
+def test_a_small_jpeg_cannot_declare_a_huge_image(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", None)
     Image.fromarray(RGB).save(content := io.BytesIO(), "JPEG")
     size = struct.pack(">HH", *RGB.shape[:2])
     Path("a.jpg").write_bytes(content.getvalue().replace(size, struct.pack(">HH", 31000, 31000), 1))

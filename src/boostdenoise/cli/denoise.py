@@ -76,10 +76,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from PIL import Image
+
     import boostdenoise as bd
     from boostdenoise.files.paths import Search
     from boostdenoise.files.workers import process_pool
 
+    Image.MAX_IMAGE_PIXELS = None  # It is below some cameras' frames, and each reader has a limit.
     passed_over = +Search(options.inputs, options.output, options.recursive).passed_over
     with process_pool(options.jobs) if options.jobs > 1 else nullcontext() as executor:
         results = bd.denoise_files(

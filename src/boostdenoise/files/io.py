@@ -15,6 +15,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from PIL.Image import DecompressionBombError
 
 from boostdenoise.atomic import replacing
 from boostdenoise.errors import BoostDenoiseError, ImageFileError
@@ -74,6 +75,10 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except MemoryError:
         raise
+    except DecompressionBombError as error:
+        raise ImageFileError(
+            f"Cannot read {path}: it is past Pillow's limit. Raise PIL.Image.MAX_IMAGE_PIXELS."
+        ) from error
     except Exception as error:  # Each decoder has errors of its own.
         reason = f"it is damaged or not an image ({error})"
         if isinstance(error, BoostDenoiseError) or getattr(error, "filename", None):

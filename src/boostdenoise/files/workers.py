@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 import torch
+from PIL import Image
 
 from boostdenoise.errors import BoostDenoiseError
 from boostdenoise.files.jobs import Job
@@ -49,11 +50,12 @@ def run_jobs(jobs: Sequence[Job], executor: Executor | None) -> Iterator[FileRes
 
 def process_pool(workers: int) -> ProcessPoolExecutor:
     """Processes that share this machine's cores; spawned, as torch does not survive a fork."""
-    threads = max(torch.get_num_threads() // workers, 1)
-    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, (threads,))
+    settings = max(torch.get_num_threads() // workers, 1), Image.MAX_IMAGE_PIXELS
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start, settings)
 
 
-def _start(threads: int) -> None:
+def _start(threads: int, most_pixels: int | None) -> None:
+    Image.MAX_IMAGE_PIXELS = most_pixels
     torch.set_num_threads(threads)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

@@ -14,10 +14,7 @@ from boostdenoise.files.picture import Layer, Picture, check_size
 
 
 def picture_of(image: Image.Image) -> Picture:
-    """The content of a file that one of Pillow's plugins has opened.
-
-    `Image.open` is not used, as its limit on size is below some cameras' frames.
-    """
+    """The content of a file that one of Pillow's plugins has opened."""
     check_size(image.width * image.height)
     if getattr(image, "is_animated", False):
         raise ImageFileError("it is animated; save its frames as a multi-page TIFF")
