@@ -17,8 +17,9 @@ SOURCES = {
 
 
 def imported_by(path):
-    """The package's modules that a file imports, at its top or later."""
-    nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+    """The package's modules that a file imports, at its top or later, other than for types."""
+    source = re.sub(r"if TYPE_CHECKING:\n(    .*\n|\n)+", "", path.read_text("utf-8"))
+    nodes = ast.walk(ast.parse(source))
     for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
         for alias in node.names if node.module.startswith("boostdenoise") else ():
             name = f"{node.module}.{alias.name}".removeprefix("boostdenoise.")
