@@ -15,49 +15,50 @@ from boostdenoise.stage_two.estimate import Estimate, is_noiseless
 from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.stage_two.planes import Plane, Settings
 from boostdenoise.stage_two.probing import measured_share
-from boostdenoise.stage_two.share import first_stage_share, visible_faults
+from boostdenoise.stage_two.share import Verdict, judge
 
 # The regression runs on the pilot with this share of the removed noise put back, and assumes this
 # share of the level. On the noisy image itself it would spoil more of a good pilot than it mends.
 _PUT_BACK, _ASSUMED_LEVEL = 0.15, 0.33
 _WEIGHT_OF_PATCHES = 1.55  # Where the image is all repetition. The regression itself is timid.
-_PEER = 0.25  # A first stage that we leave by less than this may know more than the image holds.
 
 
 class Combined(NamedTuple):
-    """A result, and the first stage's share of it."""
+    """A result, and what was made of the first stage."""
 
     image: Tensor
-    share: float
-
-
-def reach(share: float) -> float:
-    """From 0 to 1, how much of what repetition suggests is applied after such a first stage."""
-    return min((1 - share) / _PEER, 1)
+    verdict: Verdict
 
 
 def combine(
     plane: Plane, image: Cleared, ours: Estimate, settings: Settings, advance: Advance
 ) -> Combined:
     """Blend the first stage with our estimate, and mend the blend with similar patches."""
-    share, pilot = 0.0, ours.best  # The bundled first stage is a part of our estimate already.
-    if plane.first is not None:
-        if is_noiseless(image):
-            return Combined(plane.first, 1.0)
-        first, noisy = (_without_spikes(x, image) for x in (plane.first, plane.noisy))
-        share = first_stage_share(visible_faults(first, ours.best, noisy, image.noise))
-        if plane.rerun and ours.repetition and image.noise.is_white and noisy is image.noisy:
-            share = measured_share(share, plane.rerun, first, image, settings)
-        pilot = ours.best.lerp(first, share)
-    if not (ours.repetition and reach(share)):
-        return Combined(pilot, share)
-    change, doubt = ours.repetition
-    weight = change / (change + doubt + 1e-30) * (_WEIGHT_OF_PATCHES * reach(share))
+    pilot, verdict = _blend(plane, image, ours, settings)
+    if not (ours.repetition and verdict.reach):
+        return Combined(pilot, verdict)
+    _, change, doubt = ours.repetition
+    weight = change / (change + doubt + 1e-30) * (_WEIGHT_OF_PATCHES * verdict.reach)
     on_tile = partial(_with_similar_patches, searches=settings.effort.searches)
     mended = map_noisy_tiles(
         on_tile, pilot, image.noisy, weight, noise=image.noise, advance=advance
     )
-    return Combined(mended, share)
+    return Combined(mended, verdict)
+
+
+def _blend(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) -> Combined:
+    if plane.first is None:  # The bundled first stage is a part of our estimate already.
+        return Combined(ours.best, Verdict(share=0.0, reach=1.0))
+    if is_noiseless(image):
+        return Combined(plane.first, Verdict(share=1.0, reach=0.0))
+    first, noisy = (_without_spikes(x, image) for x in (plane.first, plane.noisy))
+    share, reach, lacking = verdict = judge(first, ours, noisy, image.noise)
+    if plane.rerun and ours.repetition and image.noise.is_white and noisy is image.noisy:
+        share = measured_share(share, plane.rerun, first, image, settings)
+    blend = ours.best.lerp(first, share)
+    if ours.repetition:  # Blending dilutes the extension's improvement, which is put back.
+        blend.add_(ours.repetition.improvement, alpha=reach * min(max(share * lacking, 0), 1))
+    return Combined(blend, verdict._replace(share=share))
 
 
 def _without_spikes(shown: Tensor, image: Cleared) -> Tensor:

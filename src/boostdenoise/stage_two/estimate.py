@@ -26,16 +26,19 @@ _NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
 
 
 class Repetition(NamedTuple):
-    """Maps of where the image repeats itself, which is what the extension feeds on.
+    """What the extension made of the image's repeating itself, which is what it feeds on.
 
     Attributes
     ----------
+    improvement
+        Its change to the mean of the U-Transformer's results in two orientations.
     change
-        The local energy of the extension's change to the U-Transformer's results.
+        The local energy of that.
     doubt
-        That of the difference between those results, which any detail causes, repeated or not.
+        That of the difference between the two results, which any detail causes, repeated or not.
     """
 
+    improvement: Tensor
     change: Tensor
     doubt: Tensor
 
@@ -77,8 +80,8 @@ def estimate(
         plain = restored(denoise(network, noisy, noise, advance))
         return Estimate(plain, plain)
     on_tile = partial(extended, network, bundled(Extension, noisy.device), views=views)
-    best, plain, change, doubt = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
-    return Estimate(restored(best), restored(plain), Repetition(change, doubt))
+    best, plain, *found = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
+    return Estimate(restored(best), restored(plain), Repetition(*found))
 
 
 def extended(
@@ -88,7 +91,7 @@ def extended(
     noise: NoiseModel,
     views: int = 1,
 ) -> tuple[Tensor, ...]:
-    """The extension's result, the U-Transformer's, and the two maps of `Repetition`."""
+    """The extension's result, the U-Transformer's, and the fields of `Repetition`."""
     channels, height, width = noisy.shape[1:]
     padded = pad_to_multiple(noisy, network.multiple)
     used = used_channels(torch.tensor([channels], device=noisy.device))
@@ -100,8 +103,10 @@ def extended(
         return [from_opponent(unorient(r, view)[:, :channels, :height, :width]) for r in results]
 
     best, plain, turned = run(0)
+    mean = plain.lerp(turned, 0.5)
     change, doubt = (
         wide_blur(difference.square_().mean(1, keepdim=True), 4)
-        for difference in (best - plain.lerp(turned, 0.5), plain - turned)
+        for difference in (best - mean, plain - turned)
     )
-    return sum((run(view)[0] for view in _VIEWS[1:views]), best) / views, plain, change, doubt
+    best = sum((run(view)[0] for view in _VIEWS[1:views]), best) / views
+    return best, plain, best - mean, change, doubt

@@ -66,7 +66,7 @@ def _refine(
         accepted = 1.0 if adaptation.network else correction.accepted[index]
         steps = (adaptation.steps + correction.steps) * (index == 0)
         reason = "ran: the image repeats itself" if correction.steps else adaptation.reason
-        report = FrameReport(noises[index], combined[index].share, reason, accepted, steps)
+        report = FrameReport(noises[index], combined[index].verdict.share, reason, accepted, steps)
         refined.append(Refined(_with_spikes(correction.images[index], first, image), first, report))
     return Outcome(refined, FittedRefiner(shared, adaptation.network, correction.corrector))
 

@@ -14,7 +14,7 @@ from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.progress import Advance, part
-from boostdenoise.stage_two.combine import Combined, reach
+from boostdenoise.stage_two.combine import Combined
 from boostdenoise.stage_two.corrector import BATCH, Corrector, train_corrector
 from boostdenoise.stage_two.crops import CropSampler
 from boostdenoise.stage_two.estimate import Estimate
@@ -56,7 +56,7 @@ def correct_repeats(
     start = bundled(UTransformer, outputs[0].device)
     samplers, amounts = {}, {}
     for index, (result, ours, image) in enumerate(zip(results, estimates, images, strict=True)):
-        if _can_be_guarded(image) and reach(result.share) and (fitted or ours.repetition):
+        if _can_be_guarded(image) and result.verdict.reach and (fitted or ours.repetition):
             change = ours.repetition.change if ours.repetition else image.noisy[:, :1] * 0
             sampler = CropSampler(image.noisy, result.image, change, image.noise, seed)
             if amount := _BORROWED if fitted else _amount(sampler, ours, settings):
@@ -69,7 +69,7 @@ def correct_repeats(
     for index, sampler in samplers.items():
         assert corrector
         step = Guard(start, sampler, seed).step(corrector, amounts[index])
-        accepted[index] = step * reach(results[index].share)
+        accepted[index] = step * results[index].verdict.reach
         if accepted[index]:
             outputs[index] = _corrected(sampler, corrector, accepted[index], amounts[index])
         advance(0.2 / len(samplers))
@@ -86,7 +86,7 @@ def _can_be_guarded(image: Cleared) -> bool:
 def _amount(sampler: CropSampler, ours: Estimate, settings: Settings) -> float:
     """From 0 to 1, how much an image repeats itself: within the extension's reach or beyond it."""
     assert ours.repetition
-    change, doubt = (float(energy.sum()) for energy in ours.repetition)
+    change, doubt = (float(energy.sum()) for energy in ours.repetition[1:])
     nearby = np.interp(change / (doubt + 1e-30), _NEARBY, (0, 1))
     distant = np.interp(recurrence(sampler, settings.seed), _DISTANT, (0, 1))
     amount = float(max(nearby, distant, settings.effort.least_repetition))
