@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves
 
 from boostdenoise.errors import InputError
 
@@ -96,6 +97,19 @@ class _PrivateStream(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
+class _SingleByDefault(TorchFunctionMode):
+    """float32 wherever a result has another type only because that is torch's default."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result, default = func(*args, **kwargs or {}), torch.get_default_dtype()
+        if not isinstance(result, Tensor) or result.dtype != default or func is Tensor.double:
+            return result
+        given = {str(getattr(leaf, "dtype", leaf)) for leaf in tree_leaves((args, kwargs))}
+        return result if given & {str(default), "float64"} else result.float()
+
+
 def _keep_freed_memory() -> None:
     """Free one untouched block of nearly 32 MiB, which saves a tenth of a first call's time.
 
@@ -109,8 +123,9 @@ def _keep_freed_memory() -> None:
 def isolated(seed: int | None = None) -> Iterator[None]:
     """Run as if the caller had set nothing, and leave the caller's state as it was.
 
-    Inside, inference mode, gradients and autocast are off. With `seed`, new networks are built on
-    the CPU, and their weights and `torch.rand` and `torch.randn` draw from a private stream.
+    Inside, inference mode, gradients and autocast are off, and float32 is the default type. With
+    `seed`, new networks are built on the CPU, and their weights and `torch.rand` and `torch.randn`
+    draw from a private stream.
     """
     _keep_freed_memory()
     with ExitStack() as stack:
@@ -119,6 +134,8 @@ def isolated(seed: int | None = None) -> Iterator[None]:
         for kind in ("cpu", "cuda"):
             if torch.is_autocast_enabled(kind):
                 stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.get_default_dtype() != torch.float32:
+            stack.enter_context(_SingleByDefault())
         if seed is not None:
             stack.enter_context(torch.device("cpu"))
             stack.enter_context(_PrivateStream(seed))
