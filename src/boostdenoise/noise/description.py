@@ -1,13 +1,17 @@
 """A noise model in plain words."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from boostdenoise.noise.model import FREQUENCIES, SCORES, NoiseModel
+if TYPE_CHECKING:
+    from boostdenoise.noise.model import NoiseModel
 
-_GAUSSIAN = np.exp(-np.square(SCORES) / 2)
+_PERIODS = np.array([32, 16, 8, 4, 2])  # In pixels.
 
 
 def describe(model: NoiseModel) -> str:
@@ -30,10 +34,9 @@ def direction_of_streaks(model: NoiseModel) -> str:
 
 def shape_of_distribution(model: NoiseModel) -> str:
     """How noise that is not Gaussian departs from that, such as "skewed towards dark values"."""
-    skew = np.average(np.power(model.distribution or SCORES, 3), weights=_GAUSSIAN)
-    if abs(skew) < 0.3:
+    if abs(model.skewness) < 0.3:
         return "heavy-tailed"
-    return f"skewed towards {'bright' if skew > 0 else 'dark'} values"
+    return f"skewed towards {'bright' if model.skewness > 0 else 'dark'} values"
 
 
 def _listed(values: Iterable[float]) -> str:
@@ -58,9 +61,9 @@ def _grain(model: NoiseModel) -> Iterator[str]:
     if model.is_white:
         yield "white: each pixel's noise is its own"
     if model.spectrum is not None:
-        yield f"correlated: at {_listed(FREQUENCIES)} cycles per pixel"
+        yield f"correlated: at periods of {_listed(_PERIODS)} pixels"
         names = ["amplitude"] if len(model.spectrum) == 1 else ["luminance", "chroma", "chroma"]
-        for name, row in zip(names, model.amplitude_at(np.array(FREQUENCIES)), strict=True):
+        for name, row in zip(names, model.amplitude_at(1 / _PERIODS), strict=True):
             yield f"  {name} {_listed(row)}"
     if model.anisotropy is not None:
         yield f"drawn out {direction_of_streaks(model)}"

@@ -20,21 +20,22 @@ class Reading(NamedTuple):
 
 
 def learn_noise(noisy: Tensor, first: Tensor | None, given: float | NoiseModel | None) -> Reading:
-    """The noise of a ``(1, C, H, W)`` image. Everything is on the unit scale.
+    """The noise of ``(N, C, H, W)`` planes that share it. Everything is on the unit scale.
 
     A `NoiseModel` is taken as it is. A number is a claim that the noise is white and so strong.
     """
-    image = noisy[0].cpu()
+    images = list(noisy.cpu())
+    image = images[len(images) // 2]
     if isinstance(given, NoiseModel):
         check_channels(given, image)
         return Reading(given)
     if given == 0:
         return Reading(NoiseModel.white(0))
-    found = estimate_model([image])
+    found = estimate_model(images)
     if given is None:
         return Reading(found)
     check_units(given, found, image)
-    stated = replace(NoiseModel.white(given), clip=clipping_limits([image]))
+    stated = replace(NoiseModel.white(given), clip=clipping_limits(images))
     stated = stated.with_patterns_of(found)
     if is_credible(given, found, image):
         return Reading(stated)

@@ -17,6 +17,7 @@ from torch import Tensor
 from boostdenoise.arrays.tiles import Window
 from boostdenoise.atomic import replacing
 from boostdenoise.errors import InputError
+from boostdenoise.noise.description import describe
 
 #: Radial frequencies, in cycles per pixel, at which a spectrum is stated.
 FREQUENCIES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 9 / 16)
@@ -212,6 +213,12 @@ class NoiseModel:
         return float(self.amplitude_at(np.array([1 / 12])).max())
 
     @property
+    def skewness(self) -> float:
+        """That of `distribution`: above 0 if its longer tail is the bright one."""
+        cubes = np.power(self.distribution or SCORES, 3)
+        return float(np.average(cubes, weights=np.exp(-np.square(SCORES) / 2)))
+
+    @property
     def couples_channels(self) -> bool:
         """Whether the colour channels' noise is correlated, as demosaicing leaves it."""
         return len(set(self.spectrum or ())) > 1
@@ -292,8 +299,6 @@ class NoiseModel:
         return self.deviation(image) * self.coarse_amplitude
 
     def __str__(self) -> str:
-        from boostdenoise.noise.description import describe  # It imports this module.
-
         return describe(self)
 
     def rescaled(self, scale: float, shift: float = 0.0) -> NoiseModel:

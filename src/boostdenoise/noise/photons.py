@@ -1,4 +1,4 @@
-"""Recognising photon counts, which are too coarse to measure as Gaussian noise when they are few."""
+"""Recognising photon counts, which when few are too coarse to measure as Gaussian noise."""
 
 import numpy as np
 from torch import Tensor
