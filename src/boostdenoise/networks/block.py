@@ -1,5 +1,7 @@
 """The blocks of both stages. The Transformer block follows Zamir et al., "Restormer" (2022)."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -17,14 +19,33 @@ def channels_last(x: Tensor) -> Tensor:
 
 
 class ConvBlock(nn.Module):
-    """Two dense convolutions: at fine scales a CPU gets more from these than from attention."""
+    """Two dense convolutions: at fine scales a CPU gets more from these than from attention.
+
+    Pruning leaves it fewer hidden channels, or none. It loads the weights of any such number.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = conv(width, width, 3), conv(width, width, 3)
 
+    @property
+    def hidden(self) -> int:
+        """The channels between the two convolutions."""
+        return len(self.first.weight)
+
+    def keep(self, channels: Tensor) -> None:
+        """Drop all hidden channels but these."""
+        self.first.weight.data = channels_last(self.first.weight.data[channels])
+        self.second.weight.data = channels_last(self.second.weight.data[:, channels])
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        stored = len(state.get(f"{prefix}first.weight", self.first.weight))
+        if stored != self.hidden:
+            self.keep(torch.zeros(stored, dtype=torch.long))
+        super()._load_from_state_dict(state, prefix, *rest)
+
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.relu(self.first(x), inplace=True))
+        return x + self.second(F.relu(self.first(x), inplace=True)) if self.hidden else x
 
 
 class ChannelNorm(nn.Module):

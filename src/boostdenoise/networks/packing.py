@@ -1,4 +1,4 @@
-"""Kernels stored as bytes, which is what lets three networks ship in ten megabytes."""
+"""Kernels stored as bytes, which keeps the package small."""
 
 import torch
 from torch import Tensor
