@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--network",
-        choices=("utransformer", "extension"),
+        choices=("utransformer", "extension", "fusion"),
         default="utransformer",
         help="default: utransformer",
     )
@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from boostdenoise.devices import choose_device
     from boostdenoise.training.loop import Schedule
-    from boostdenoise.training.recipes import train_extension, train_utransformer
+    from boostdenoise.training.recipes import train_extension, train_fusion, train_utransformer
 
     rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
     schedule = Schedule(
@@ -65,7 +65,12 @@ def run(options: argparse.Namespace) -> int:
         options.workers,
         options.compile,
     )
-    train = train_extension if options.network == "extension" else train_utransformer
+    recipes = {
+        "utransformer": train_utransformer,
+        "extension": train_extension,
+        "fusion": train_fusion,
+    }
+    train = recipes[options.network]
     device = choose_device(options.device)
     train(options.images, options.output, schedule, options.crop, options.weights, device)
     return 0

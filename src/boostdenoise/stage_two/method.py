@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from statistics import mode
 
 import torch
 from torch import Tensor
@@ -14,12 +15,14 @@ from boostdenoise.noise.patterns import Cleared, without_patterns
 from boostdenoise.progress import Advance, part
 from boostdenoise.report import FrameReport
 from boostdenoise.stage_two.adapt import Adaptation, adapt
-from boostdenoise.stage_two.combine import combine
-from boostdenoise.stage_two.estimate import denoise, estimate
+from boostdenoise.stage_two.combine import Combined, combine
+from boostdenoise.stage_two.estimate import Estimate, denoise, estimate
 from boostdenoise.stage_two.first_stage import with_first_stage
 from boostdenoise.stage_two.fitted import FittedRefiner
 from boostdenoise.stage_two.planes import Outcome, Plane, Refined, Settings
-from boostdenoise.stage_two.repeats import correct_repeats
+from boostdenoise.stage_two.repeats import Correction, correct_repeats
+from boostdenoise.stage_two.series.estimation import estimate_series
+from boostdenoise.stage_two.series.learning import share_noise
 
 
 def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Outcome:
@@ -28,9 +31,10 @@ def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Ou
         planes = [with_first_stage(p, settings, part(advance, 0.3 / len(planes))) for p in planes]
         advance = part(advance, 0.7)
     readings = [learn_noise(plane.noisy, plane.first, plane.given) for plane in planes]
-    noises = [reading.noise for reading in readings]
     if settings.paper:
-        return _as_published(planes, noises, settings, advance)
+        return _as_published(planes, [reading.noise for reading in readings], settings, advance)
+    readings = share_noise(planes, readings)
+    noises = [reading.noise for reading in readings]
     if not any(reading.rival for reading in readings):
         return _refine(planes, noises, settings, advance)
     rivals = [reading.rival or reading.noise for reading in readings]
@@ -42,33 +46,28 @@ def _refine(
     planes: Sequence[Plane], noises: Sequence[NoiseModel], settings: Settings, advance: Advance
 ) -> Outcome:
     """Adapt to the noise, estimate the clean image, and combine that with the first stage."""
-    network, shared = bundled(UTransformer, planes[0].noisy.device), noises[0]
-    noises = [noise for plane, noise in zip(planes, noises, strict=True) if plane.is_wanted]
-    planes = [plane for plane in planes if plane.is_wanted]
-    each = part(advance, 1 / len(planes))
-
+    network = bundled(UTransformer, planes[0].noisy.device)
     clear = partial(without_patterns, denoise=partial(denoise, network))
     images = [clear(plane.noisy, noise) for plane, noise in zip(planes, noises, strict=True)]
     adaptation = _adaptation(network, images, settings, part(advance, 0.2))
-    views = settings.effort.views
-    estimates = [estimate(adaptation.network, image, views, part(each, 0.4)) for image in images]
+
+    wanted = [index for index, plane in enumerate(planes) if plane.is_wanted]
+    images, estimates = _estimates(adaptation.network, images, wanted, settings, part(advance, 0.4))
+
     combined = [
-        combine(*plane, settings, part(each, 0.2))
-        for plane in zip(planes, images, estimates, strict=True)
+        combine(planes[index], image, ours, settings, part(advance, 0.2 / len(wanted)))
+        for index, image, ours in zip(wanted, images, estimates, strict=True)
     ]
     correction = correct_repeats(combined, estimates, images, settings, part(advance, 0.2))
 
     refined = []
-    for index, (plane, image) in enumerate(zip(planes, images, strict=True)):
-        first = plane.first
+    for order, (index, image) in enumerate(zip(wanted, images, strict=True)):
+        first = planes[index].first
         if first is None:
-            first = _with_spikes(estimates[index].plain, plane.noisy, image)
-        accepted = 1.0 if adaptation.network else correction.accepted[index]
-        steps = (adaptation.steps + correction.steps) * (index == 0)
-        reason = "ran: the image repeats itself" if correction.steps else adaptation.reason
-        report = FrameReport(noises[index], combined[index].verdict.share, reason, accepted, steps)
-        refined.append(Refined(_with_spikes(correction.images[index], first, image), first, report))
-    return Outcome(refined, FittedRefiner(shared, adaptation.network, correction.corrector))
+            first = _with_spikes(estimates[order].plain, planes[index].noisy, image)
+        report = _report(noises[index], combined[order], adaptation, correction, order)
+        refined.append(Refined(_with_spikes(correction.images[order], first, image), first, report))
+    return Outcome(refined, FittedRefiner(mode(noises), adaptation.network, correction.corrector))
 
 
 def _adaptation(
@@ -79,6 +78,31 @@ def _adaptation(
     if not settings.effort.tuning:
         return Adaptation(reason="not run: it is switched off")
     return adapt(network, images, settings.effort.tuning, settings.seed, advance)
+
+
+def _estimates(
+    adapted: UTransformer | None,
+    images: list[Cleared],
+    wanted: Sequence[int],
+    settings: Settings,
+    advance: Advance,
+) -> tuple[list[Cleared], list[Estimate]]:
+    """The wanted planes, in a series averaged with their neighbours, and the estimate of each."""
+    views = settings.effort.views
+    if settings.is_series and len(images) > 1:
+        return estimate_series(adapted, images, wanted, views, advance)
+    each = part(advance, 1 / len(images))
+    return images, [estimate(adapted, image, views, each) for image in images]
+
+
+def _report(
+    noise: NoiseModel, result: Combined, adaptation: Adaptation, correction: Correction, order: int
+) -> FrameReport:
+    """Fine-tuning runs once for all the planes, so its steps count for the first."""
+    accepted = 1.0 if adaptation.network else correction.accepted[order]
+    steps = (adaptation.steps + correction.steps) * (order == 0)
+    reason = "ran: the image repeats itself" if correction.steps else adaptation.reason
+    return FrameReport(noise, result.verdict.share, reason, accepted, steps)
 
 
 def _with_spikes(result: Tensor, source: Tensor, image: Cleared) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from boostdenoise.errors import InputError
 from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.fusion import Fusion
 from boostdenoise.networks.saving import (
     CONFIG_FILE,
     WEIGHTS_FILE,
@@ -27,8 +28,11 @@ from boostdenoise.stage_two.estimate import extended
 from boostdenoise.training.data import Data, load_data
 from boostdenoise.training.extension import ExtensionObjective
 from boostdenoise.training.first_stage import FirstStageObjective, draw_batch
+from boostdenoise.training.fusion import FusionObjective
 from boostdenoise.training.loop import CHECKPOINT, Schedule, fit, process_group
+from boostdenoise.training.neighbourhoods import Neighbourhoods
 
+_CROPS_PER_SERIES = 64
 _log = logging.getLogger(__name__)
 
 
@@ -110,3 +114,24 @@ def train_extension(
 
         draw = partial(draw_batch, data.draw, schedule.batch, crop)
         fit(ExtensionObjective(network, base), draw, schedule, output, device, save)
+
+
+def train_fusion(
+    images: Path,
+    output: Path,
+    schedule: Schedule,
+    crop: int,
+    start: str | None,
+    device: torch.device,
+) -> None:
+    """Train the fusion network for the bundled U-Transformer, on series made from the images."""
+    _check_crop(crop)
+    if device.type != "cpu" or schedule.repeats > 1:  # Both need batches that are all of one shape.
+        raise InputError("The fusion network trains with --device cpu, and without --repeats.")
+    network = _starting_network(Fusion, start, output, schedule.seed)
+    series = -(-schedule.steps * schedule.batch // _CROPS_PER_SERIES)
+    stock = Neighbourhoods(images, series, schedule.seed, schedule.workers)
+    objective = FusionObjective(network, bundled(UTransformer, device))
+    draw = partial(stock.draw_batch, schedule.batch, crop)
+    with process_group(device):
+        fit(objective, draw, schedule, output, device, lambda _: network.save_pretrained(output))
