@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -26,6 +27,17 @@ def test_bench_writes_a_table_json_and_a_plot(tmp_path, capsys, folder, sigmas):
     assert (tmp_path / "out/results.md").read_text("utf-8") == capsys.readouterr().out
     assert Image.open(tmp_path / "out/gains.png").width > 500
     assert main(command) == 1
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_bench_scores_a_stack_as_a_series(tmp_path, colour):
+    stack = np.stack([photograph(64, colour)[shift : shift + 56] for shift in range(5)])
+    tifffile.imwrite(tmp_path / "a.tif", as_bytes(stack), photometric="rgb" if colour else 1)
+    options = ["-o", str(tmp_path / "out"), "--crop", "48", "--effort", "fast"]
+    assert main(["bench", str(tmp_path), *options]) == 0
+    [score] = json.loads((tmp_path / "out/results.json").read_text())
+    assert score["gain"] > 1.5
+    assert score["first_ssim"] < score["ssim"] < 1
 
 
 def test_names_stay_text_in_the_table():

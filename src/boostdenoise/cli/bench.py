@@ -1,4 +1,4 @@
-"""Measure first stages, with and without stage two, on a folder of images."""
+"""Measure first stages, with and without stage two, on a folder of images or stacks."""
 
 import argparse
 from pathlib import Path
@@ -11,7 +11,11 @@ _FILES = ("results.md", "results.json", "gains.png")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("images", type=Path, help="a folder of clean images, or one with noisy/ and clean/ pairs")
+    add(
+        "images",
+        type=Path,
+        help="a folder of clean images or stacks, or one with noisy/ and clean/ pairs",
+    )
     add("-o", "--output", type=Path, help=f"a folder for {', '.join(_FILES)}")
     add(
         "--model",
@@ -52,7 +56,8 @@ def run(options: argparse.Namespace) -> int:
     }
     paths, paired = image_paths(options.images)[:: options.every], has_pairs(options.images)
     samples = (
-        read_sample(path, paired, options.crop) for path in tqdm(paths, unit="image", disable=None)
+        read_sample(path, paired, options.crop, stacks=True)
+        for path in tqdm(paths, unit="image", disable=None)
     )
     settings = {name: getattr(options, name) for name in ("blind", "effort", "method", "device")}
     scores = list(benchmark.score(samples, stages, options.sigma, **settings))

@@ -1,4 +1,4 @@
-"""Scoring first stages, with and without stage two, on a folder of images."""
+"""Scoring first stages, with and without stage two, on a folder of images or stacks."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from boostdenoise.preprocessor import Preprocessor
 
 @dataclass(frozen=True)
 class Score:
-    """One first stage on one image. `sigma` is out of 255, or None for the image's own noise."""
+    """One first stage on one image or stack. `sigma` is out of 255, or None for its own noise."""
 
     first_stage: str
     sigma: float | None
@@ -38,7 +38,7 @@ def score(
 ) -> Iterator[Score]:
     """Score each combination. Pairs keep their own noise, which is always estimated."""
     for sample in samples:
-        if min(sample.clean.shape[:2]) < 11:
+        if min(sample.clean.shape[-3:-1]) < 11:
             raise InputError(f"{sample.name} is too small for SSIM, which needs 11 pixels a side.")
         for sigma in sigmas if sample.noisy is None else [None]:
             noisy = sample.noisy if sigma is None else sample.with_white_noise(sigma / 255)

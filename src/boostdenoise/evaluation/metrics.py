@@ -1,5 +1,8 @@
 """Image quality, measured as the published tables measure it."""
 
+from functools import partial
+from statistics import fmean
+
 import numpy as np
 from skimage.metrics import structural_similarity
 
@@ -15,14 +18,19 @@ def psnr(clean: np.ndarray, image: np.ndarray, levels: int | None = 255) -> floa
 
 
 def ssim(clean: np.ndarray, image: np.ndarray, levels: int | None = 255) -> float:
-    """Structural similarity of HWC images, with the Gaussian window of Wang et al. (2004)."""
-    return float(
-        structural_similarity(
-            clean.astype(np.float32),
-            _as_saved(image, levels).astype(np.float32),
-            data_range=1,
-            channel_axis=-1,
-            gaussian_weights=True,
-            use_sample_covariance=False,
-        )
+    """Structural similarity of HWC images, with the Gaussian window of Wang et al. (2004).
+
+    That of stacks is the mean over their planes.
+    """
+    similarity = partial(
+        structural_similarity,
+        data_range=1,
+        channel_axis=-1,
+        gaussian_weights=True,
+        use_sample_covariance=False,
     )
+    clean, image = (
+        stack.astype(np.float32).reshape(-1, *stack.shape[-3:])
+        for stack in (clean, _as_saved(image, levels))
+    )
+    return fmean(map(similarity, clean, image))

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from boostdenoise.errors import InputError
-from boostdenoise.files.io import is_image_name, read_pixels, visible_files
+from boostdenoise.files.io import is_image_name, read_pixels, read_stack, visible_files
 
 
 @dataclass(frozen=True)
 class Sample:
-    """HWC images in [0, 1]. `levels` is the value of white in an integer file."""
+    """HWC images, or stacks of them, in [0, 1]. `levels` is the value of white in an integer file."""
 
     name: str
     clean: np.ndarray
@@ -42,16 +42,18 @@ def image_paths(folder: Path) -> list[Path]:
     return paths
 
 
-def read_sample(path: Path, paired: bool, crop: int | None = None) -> Sample:
-    """A clean image, with its noisy twin if `paired`, cut to the central `crop` pixels if given."""
-    images = [read_pixels(path)] + (
-        [read_pixels(path.parents[1] / "noisy" / path.name)] if paired else []
-    )
+def read_sample(path: Path, paired: bool, crop: int | None = None, stacks: bool = False) -> Sample:
+    """A clean image, with its noisy twin if `paired`, cut to the central `crop` pixels if given.
+
+    A file of several planes is an error, unless `stacks` allows it.
+    """
+    paths = [path, path.parents[1] / "noisy" / path.name] if paired else [path]
+    images = list(map(read_stack if stacks else read_pixels, paths))
     if images[0].shape != images[-1].shape:
         raise InputError(f"The noisy and the clean {path.name} differ in size or channels.")
     if crop:
-        top, left = (max(side - crop, 0) // 2 for side in images[0].shape[:2])
-        images = [image[top : top + crop, left : left + crop] for image in images]
+        top, left = (max(side - crop, 0) // 2 for side in images[0].shape[-3:-1])
+        images = [image[..., top : top + crop, left : left + crop, :] for image in images]
     if images[0].dtype != images[-1].dtype:
         raise InputError(f"The noisy and the clean {path.name} differ in depth: save them alike.")
     # Cameras fill 10, 12 or 14 bits of a 16-bit file, and floats come on any scale.
