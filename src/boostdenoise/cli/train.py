@@ -1,4 +1,4 @@
-"""Train the U-Transformer or its extension. Run it again to resume."""
+"""Train one of the bundled networks. Run it again to resume."""
 
 import argparse
 from pathlib import Path

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
-from boostdenoise.noise.learning import learn_noise
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared, without_patterns
 from boostdenoise.progress import Advance, part
@@ -22,7 +21,7 @@ from boostdenoise.stage_two.fitted import FittedRefiner
 from boostdenoise.stage_two.planes import Outcome, Plane, Refined, Settings
 from boostdenoise.stage_two.repeats import Correction, correct_repeats
 from boostdenoise.stage_two.series.estimation import estimate_series
-from boostdenoise.stage_two.series.learning import share_noise
+from boostdenoise.stage_two.series.learning import learn_series_noise
 
 
 def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Outcome:
@@ -30,11 +29,10 @@ def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Ou
     if settings.first_stage:
         planes = [with_first_stage(p, settings, part(advance, 0.3 / len(planes))) for p in planes]
         advance = part(advance, 0.7)
-    readings = [learn_noise(plane.noisy, plane.first, plane.given) for plane in planes]
-    if settings.paper:
-        return _as_published(planes, [reading.noise for reading in readings], settings, advance)
-    readings = share_noise(planes, readings)
+    readings = learn_series_noise(planes)
     noises = [reading.noise for reading in readings]
+    if settings.paper:
+        return _as_published(planes, noises, settings, advance)
     if not any(reading.rival for reading in readings):
         return _refine(planes, noises, settings, advance)
     rivals = [reading.rival or reading.noise for reading in readings]

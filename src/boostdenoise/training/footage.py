@@ -75,7 +75,7 @@ class Footage:
         return positions
 
     def _photograph(self, positions: Tensor) -> Tensor:
-        image = self._photographs[self._rng.integers(len(self._photographs))].float()
+        image = self._photographs[int(self._rng.integers(len(self._photographs)))].float()
         image = luminance(image) if len(image) > self._channels else image
         scale = log_uniform(self._rng, 0.9, 3) * 2 / torch.tensor(image.shape[:0:-1])
         grid = positions.permute(0, 2, 3, 1) * scale + 0.25 * self._normal(2)
@@ -101,7 +101,7 @@ class Footage:
         across, down = (
             p / (self._side * log_uniform(self._rng, 0.05, 0.45)) for p in positions.split(1, 1)
         )
-        outline = 1 + 0.2 * (self._rng.integers(2, 7) * torch.atan2(down, across)).sin()
+        outline = 1 + 0.2 * (int(self._rng.integers(2, 7)) * torch.atan2(down, across)).sin()
         cover = (1 - torch.hypot(across, down) * outline) * log_uniform(self._rng, 8, 60)
         return scene.lerp(self._photograph(positions), cover.sigmoid())
 
@@ -114,7 +114,7 @@ class Footage:
             offset = grid - path - self._side / 3 * self._normal(2, 1, 1)
             exponent = offset.square().sum(1, keepdim=True) / size**2
             if self._chance(0.4):
-                moment = self._rng.integers(self._count) - self._count // 2
+                moment = int(self._rng.integers(self._count)) - self._count // 2
                 exponent += ((self._time - moment) / log_uniform(self._rng, 0.2, 2)).square()
             colour = log_uniform(self._rng, 0.1, 0.7) * (1 + 0.3 * self._normal(self._channels))
             scene = scene + colour.view(-1, 1, 1) * (-exponent.clamp_max(40) / 2).exp()

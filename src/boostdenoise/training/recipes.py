@@ -133,5 +133,9 @@ def train_fusion(
     stock = Neighbourhoods(images, series, schedule.seed, schedule.workers)
     objective = FusionObjective(network, bundled(UTransformer, device))
     draw = partial(stock.draw_batch, schedule.batch, crop)
+
+    def save(step: int) -> None:
+        network.save_pretrained(output)
+
     with process_group(device):
-        fit(objective, draw, schedule, output, device, lambda _: network.save_pretrained(output))
+        fit(objective, draw, schedule, output, device, save)

@@ -30,9 +30,8 @@ def align(noisy: Tensor, single: Tensor, level: Tensor, distance: Tensor) -> Ali
     pairs = zip(torch.cat([noisy, single], 1)[1:].split(1), flow.split(1), strict=True)
     moved_noisy, moved_single = torch.cat([warp(_doubled(x), f)[0] for x, f in pairs]).chunk(2, 1)
     moved_level, inside = warp(level[1:], F.avg_pool2d(flow, 2) / 2, "bilinear")
-    gain, offset = match_brightness(
-        *(F.avg_pool2d(x, 2) / unit for x in (moved_single, single[:1])), inside
-    )
+    theirs, ours = (F.avg_pool2d(x, 2) / unit for x in (moved_single, single[:1]))
+    gain, offset = match_brightness(theirs, ours, inside)
     moved_level *= gain.square().mean(1, keepdim=True).sqrt()
     return Aligned(
         torch.cat([noisy[:1], moved_noisy * gain + offset * unit])[None],

@@ -3,49 +3,85 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from statistics import mode
+from typing import TypeVar
 
+import torch
 from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.estimation import estimate_model
-from boostdenoise.noise.learning import Reading
+from boostdenoise.noise.learning import Reading, learn_noise
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.robust import middle
 from boostdenoise.stage_two.planes import Plane
-from boostdenoise.stage_two.series import REACH
 from boostdenoise.stage_two.series.flow import find_shift
 
 # A plane's own reading, relative to the series', that chance explains: of the deviation, which few
 # blocks tend to understate, and of the strength at coarse scales, which is less sure.
 _DEVIATIONS, _COARSE = (0.9, 1.05), (0.8, 1.25)
-_SIDE, _SMALLEST = 512, 32
+_MOST_PLANES, _SIDE, _SMALLEST = 9, 512, 32
 # The share of a plane's detail that its difference from a neighbour may keep. With less, that is a
 # shifted copy, noise and all. With more, too little of the scene has cancelled.
 _DETAIL_KEPT = (0.01, 0.85)
 
+_Item = TypeVar("_Item")
 
-def share_noise(planes: Sequence[Plane], readings: Sequence[Reading]) -> list[Reading]:
-    """One model for the planes of unknown noise, less those whose own reading speaks against it."""
-    unknown = {i: plane.noisy[0].cpu() for i, plane in enumerate(planes) if plane.given is None}
-    if len(unknown) < 2:
-        return list(readings)
-    shared = estimate_model(list(unknown.values()))
-    alike = {i: x for i, x in unknown.items() if _agree(readings[i].noise, shared, x)}
-    if differences := list(_differences(list(alike.values()))):
-        temporal, image = estimate_model(differences), differences[0]
-        # Differences hide the noise's skew, so they decide only where texture must have misled.
-        if not _is_within(_COARSE, temporal.effective_sigma(image), shared.effective_sigma(image)):
-            shared = replace(temporal, levels=shared.levels)
+
+def learn_series_noise(planes: Sequence[Plane]) -> list[Reading]:
+    """One reading for the planes that are alike, and one of its own for each of the others."""
+    given = mode(plane.given for plane in planes)
+    group = {i: plane for i, plane in enumerate(planes) if plane.given == given}
+    shared = {} if len(group) < 2 or isinstance(given, NoiseModel) else _shared(group)
     return [
-        Reading(shared.with_patterns_of(reading.noise)) if index in alike else reading
-        for index, reading in enumerate(readings)
+        shared.get(index) or learn_noise(plane.noisy, plane.first, plane.given)
+        for index, plane in enumerate(planes)
     ]
 
 
-def _agree(own: NoiseModel, shared: NoiseModel, image: Tensor) -> bool:
-    return _is_within(_DEVIATIONS, own.deviation(image), shared.deviation(image)) and _is_within(
-        _COARSE, own.coarse_amplitude, shared.coarse_amplitude
+def _shared(planes: dict[int, Plane]) -> dict[int, Reading]:
+    """The joint reading, for each plane whose own agrees with it. Patterns stay each plane's."""
+    images = {index: plane.noisy[0].cpu() for index, plane in planes.items()}
+    own = {index: estimate_model([image]) for index, image in images.items()}
+    whole = estimate_model(_spread(list(images.values())))
+    alike = [index for index in planes if _agree(own[index], whole, images[index])]
+    sample = _spread([planes[index] for index in alike if planes[index].is_wanted])
+    if len(sample) < 2:
+        return {}
+    firsts = [plane.first for plane in sample if plane.first is not None]
+    noise, rival = learn_noise(
+        torch.cat([plane.noisy for plane in sample]),
+        torch.cat(firsts) if firsts else None,
+        sample[0].given,
     )
+    if sample[0].given is None:
+        noise = _checked_by_differences(noise, [images[index] for index in alike[:_MOST_PLANES]])
+    return {
+        index: Reading(noise.with_patterns_of(own[index]) if whole.has_patterns else noise, rival)
+        for index in alike
+    }
+
+
+def _spread(items: list[_Item]) -> list[_Item]:
+    return items[:: len(items) // (_MOST_PLANES + 1) + 1]
+
+
+def _agree(own: NoiseModel, whole: NoiseModel, image: Tensor) -> bool:
+    return (
+        own.has_patterns == whole.has_patterns
+        and _is_within(_DEVIATIONS, own.deviation(image), whole.deviation(image))
+        and _is_within(_COARSE, own.coarse_amplitude, whole.coarse_amplitude)
+    )
+
+
+def _checked_by_differences(noise: NoiseModel, images: Sequence[Tensor]) -> NoiseModel:
+    """Differences hide the noise's skew, so they decide only where texture has plainly misled."""
+    if not (differences := list(_differences(images))):
+        return noise
+    temporal, image = estimate_model(differences), differences[0]
+    if _is_within(_COARSE, temporal.effective_sigma(image), noise.effective_sigma(image)):
+        return noise
+    return replace(temporal, levels=noise.levels).with_patterns_of(noise)
 
 
 def _is_within(ratios: tuple[float, float], value: float, reference: float) -> bool:
@@ -58,7 +94,7 @@ def _differences(images: Sequence[Tensor]) -> Iterator[Tensor]:
     Shifts are by whole pixels, which leaves the noise as it is. Planes that have not moved are
     passed over, as a fixed pattern would cancel in them too.
     """
-    images = [middle(image, _SIDE) for image in images[: 2 * REACH + 1]]
+    images = [middle(image, _SIDE) for image in images]
     for ours, theirs in zip(images, images[2:] or images[1:], strict=False):
         shift = find_shift(*(image.mean(0)[None, None] for image in (ours, theirs)))
         across, down = shift.flatten().long().tolist()
