@@ -11,7 +11,11 @@ from support import blur, photograph, with_noise
 
 CLEAN = photograph(128)
 NOISY, FLAT = with_noise(CLEAN), np.full_like(CLEAN, 0.5)
+ROWS, COLUMNS = np.indices(CLEAN.shape)
+WAVY = with_noise(FLAT + 0.1 * np.sin(0.9 * COLUMNS + 0.35 * ROWS), 0.02)
+CHECKS = with_noise((ROWS + COLUMNS) % 2, 0.02)
 DRAW = np.random.default_rng(1).random(CLEAN.shape)
+SALTED = np.where(DRAW < 0.1, DRAW < 0.05, with_noise(FLAT, 0.01))
 
 
 @pytest.mark.parametrize(
@@ -50,12 +54,19 @@ LEGITIMATE = {
     "flat, from other frames": (with_noise(FLAT), blur(with_noise(FLAT, seed=1))),
     "symmetric": (with_noise((CLEAN + CLEAN.T) / 2), (CLEAN + CLEAN.T) / 2),
     "half a pixel off": (NOISY, ndimage.median_filter(NOISY, 2)),
+    "half a pixel off a wave": (WAVY, ndimage.uniform_filter(WAVY, 4)),
+    "blurred checks": (CHECKS, 0.5 + 0.03 * (CHECKS - 0.5)),
+    "a magnitude image's floor removed": (
+        np.hypot(with_noise(0.2 * CLEAN, 0.3), with_noise(0 * CLEAN, 0.3, seed=1)),
+        0.2 * CLEAN,
+    ),
     "blind spot": (
         with_noise(FLAT),
         ndimage.convolve(with_noise(FLAT), np.array([[0, 1, 0], [1, 0, 1], [0, 1, 0]]) / 4),
     ),
     "inpainting": (with_noise(CLEAN, 0.02) * (DRAW < 0.1), blur(CLEAN)),
     "impulses": (np.where(DRAW < 0.6, DRAW < 0.3, NOISY), blur(CLEAN)),
+    "impulses smeared": (SALTED, ndimage.uniform_filter(SALTED, 4)),
     "destriping": (NOISY + with_noise(np.zeros(128), 0.3), CLEAN),
     "single photons": (1.0 * (DRAW < 0.1 * CLEAN), 0.1 * CLEAN),
 }

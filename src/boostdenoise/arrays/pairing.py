@@ -1,7 +1,7 @@
 """Checking that a first stage's result shows the noisy image, and in which units."""
 
 from collections.abc import Iterator, Sequence
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 from scipy import ndimage
@@ -59,8 +59,14 @@ def _agree(x: np.ndarray, y: np.ndarray, span: float) -> bool:
     slack = y.std() + 0.05 * max(span, abs(y.mean()))
     covariance = np.mean((x - x.mean()) * (y - y.mean()))
     follows = y.size >= 64 and covariance > 0.7 * x.std() * y.std()
-    wrong_contrast = follows and (x.std() < y.std() / 15 or x.std() > y.std() / 2 + slack)
-    return not wrong_contrast and abs(x.mean() - y.mean()) <= slack * (1 + 8 / y.size)
+    # A blur takes a fine pattern's contrast too, but keeps its brightness.
+    is_faded = x.std() < y.std() / 15 and abs(x.mean()) < (abs(y.mean()) + y.std()) / 4
+    if follows and (is_faded or x.std() > y.std() / 2 + slack):
+        return False
+    # Noise lifts the black of a magnitude image, as in MRI, by nearly twice its own deviation.
+    has_lost_floor = y.min() >= 0 and x.min() > -y.std() / 2 and covariance <= 1.5 * x.var()
+    darkest = y.mean() - slack * (1 + has_lost_floor + 8 / y.size)
+    return darkest <= x.mean() <= y.mean() + slack * (1 + 8 / y.size)
 
 
 def check_same_picture(noisy: Images, preprocessed: Images, units: Scale) -> None:
@@ -72,8 +78,8 @@ def check_same_picture(noisy: Images, preprocessed: Images, units: Scale) -> Non
     if min(height, width) < PATCH:
         return
     noisy, preprocessed = ([i[:, :height, :width] for i in both] for both in (noisy, preprocessed))
-    y, x = _patches(noisy), _patches(preprocessed, units)
-    y = np.where(_maybe_lost(y), x, y)
+    stored, x = _patches(noisy), _patches(preprocessed, units)
+    y = np.where(_maybe_lost(stored), x, stored)
     moves = {cause: _patches(moved, units) for cause, moved in _turned(preprocessed)}
     moves |= {cause: x[:, order] for cause, order in _channel_orders(x.shape[1])}
     fits = {cause: _better_fit(y, x, moved) for cause, moved in moves.items()}
@@ -83,7 +89,7 @@ def check_same_picture(noisy: Images, preprocessed: Images, units: Scale) -> Non
     cause = max(fits, key=fits.__getitem__)
     if fits[cause] > 0:
         raise InputError(f"preprocessed does not line up with noisy: {cause}. Undo that.")
-    if _is_unrelated(y, x):
+    if _is_unrelated(y, x) and _is_unrelated(stored, x):  # It may only have smeared the impulses.
         raise InputError(
             "preprocessed shows another picture than noisy. Check that files, planes and "
             "channels are paired in the same order."
@@ -142,22 +148,25 @@ def _likeliest_shift(noisy: np.ndarray, preprocessed: np.ndarray) -> tuple[int, 
 def _shifted_fit(
     noisy: Images, preprocessed: Images, shift: tuple[int, int], units: Scale
 ) -> float:
-    """`_better_fit` for a shift, which must also beat the opposite shift.
+    """`_better_fit` for a shift, which must also beat its mirror images.
 
     A blind-spot network's pixels hold their neighbours' noise, and so fit better moved either way.
+    The same holds of a filter of even size, about a centre that lies half a pixel off.
     """
-    spans = list(zip(shift, noisy[0].shape[1:], strict=True))
-    if not any(shift) or any(side - 2 * abs(by) < 8 for by, side in spans):
+    margins = np.abs(shift).clip(2)
+    if not any(shift) or min(noisy[0].shape[1:] - 2 * margins) < 8:
         return 0.0
 
-    def inner(images: Images, times: int) -> Images:
-        rows, columns = (slice(abs(by) + times * by, n - abs(by) + times * by) for by, n in spans)
+    def inner(images: Images, by: Sequence[int]) -> Images:
+        rows, columns = map(slice, margins + by, noisy[0].shape[1:] - margins + by)
         return [image[:, rows, columns] for image in images]
 
-    y = _patches(inner(noisy, 0))
-    opposite, x, moved = (_patches(inner(preprocessed, times), units) for times in (-1, 0, 1))
+    y = _patches(inner(noisy, (0, 0)))
+    x, moved = (_patches(inner(preprocessed, by), units) for by in ((0, 0), shift))
     y = np.where(_maybe_lost(y), x, y)
-    return _better_fit(y, opposite, moved) and _better_fit(y, x, moved)
+    mirrored = np.subtract([(0, 0), *product((-1, 1), repeat=2)], shift).clip(-margins, margins)
+    rivals = (_patches(inner(preprocessed, by), units) for by in mirrored)
+    return all(_better_fit(y, rival, moved) for rival in rivals) and _better_fit(y, x, moved)
 
 
 def _is_unrelated(y: np.ndarray, x: np.ndarray) -> bool:
