@@ -1,5 +1,7 @@
 """Finding the pixels that show nothing of the scene, and covering them up while it is denoised."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -48,14 +50,19 @@ def constant_fill(image: np.ndarray, ignored: np.ndarray) -> np.ndarray:
     A dark background of few photons differs in having specks, and a page in leaving only strokes.
     """
     none = np.zeros(image.shape[1:], bool)
-    corner = image[:, :-1, :-1]
-    flat = (corner == image[:, 1:, :-1]) & (corner == image[:, :-1, 1:]) & ~ignored[:, :-1, :-1]
-    spots, smallest = np.flatnonzero(flat.all(0)), max(_SMALLEST_FILL, none.size // 500)
-    if len(spots) < smallest / 2:
+    smallest, step = max(_SMALLEST_FILL, none.size // 500), math.isqrt(none.size // 250_000) + 1
+    corner = image[:, :-1:step, :-1:step]
+    flat = (corner == image[:, 1::step, :-1:step]) & (corner == image[:, :-1:step, 1::step])
+    flat = (flat & ~ignored[:, :-1:step, :-1:step]).all(0)
+    if flat.sum() * step**2 < smallest / 2:
         return none
-    rows, columns = np.unravel_index(spots[:: len(spots) // 1000 + 1], flat.shape[1:])
-    colours, counts = np.unique(corner[:, rows, columns].astype(float), axis=1, return_counts=True)
-    equal = (image == colours[:, counts.argmax(), None, None]).all(0) & ~ignored.any(0)
+    spots = corner[:, flat][:, :: flat.sum() // 1000 + 1]
+    _, places, counts = np.unique(spots.astype(float), axis=1, return_index=True, return_counts=True)
+    equal = ~ignored.any(0)
+    for plane, value in zip(image, spots[:, places[counts.argmax()]], strict=True):
+        equal &= plane == value
+    if np.count_nonzero(equal) < smallest:
+        return none
     labels, _ = ndimage.label(equal)
     area = np.bincount(labels[equal])
     neighbours = _neighbours_in(np.pad(equal, 1, "edge"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from math import isqrt, prod
 from typing import IO, Any
 
 import numpy as np
@@ -71,12 +72,13 @@ class Denoised:
         if noisy.dtype.kind == "f":
             return False
         excess: dict[object, float] = defaultdict(float)
+        grid = (slice(None, None, isqrt(prod(noisy.samples.shape[-3:]) // 1_000_000) | 1),) * 2
         for index in noisy.indices():
-            plane = noisy.upright(index)
+            plane = noisy.upright(index)[grid]
             channel = [at for at, axis in zip(index, noisy.axes, strict=True) if axis == "C"]
             for group, result in zip(_parts(noisy), self.results, strict=True):
                 if (measured := ~_is_reserved(noisy, plane[..., group])).any():
-                    fractions = result[index][measured] % 1
+                    fractions = result[index][grid][measured] % 1
                     spread = plane[..., group][measured].var(dtype=result.dtype)
                     error = np.mean(fractions * (1 - fractions))  # That of unbiased rounding.
                     excess[(group.start, *channel)] += error - _ROUNDING_SHARE * spread
