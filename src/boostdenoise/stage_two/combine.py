@@ -3,6 +3,7 @@
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,7 +21,12 @@ from boostdenoise.stage_two.share import Verdict, judge
 # The regression runs on the pilot with this share of the removed noise put back, and assumes this
 # share of the level. On the noisy image itself it would spoil more of a good pilot than it mends.
 _PUT_BACK, _ASSUMED_LEVEL = 0.15, 0.33
-_WEIGHT_OF_PATCHES = 1.55  # Where the image is all repetition. The regression itself is timid.
+# The regression's weight where the image is all repetition, after a first stage that lacks none and
+# all of the extension's improvement. The regression itself is timid.
+_WEIGHTS_OF_PATCHES = 0.92, 1.84
+_LEAST_REPETITION = 0.2  # Below this the search would gain next to nothing, and is skipped.
+_NEGLIGIBLE_CHANGE = 1e-3  # Of the noise's variance. In flat areas the regression only adds noise.
+_RESTORED = 1.2  # Of the improvement that a blend lacks.
 
 
 class Combined(NamedTuple):
@@ -37,13 +43,11 @@ def combine(
     pilot, verdict = _blend(plane, image, ours, settings)
     if not (ours.repetition and verdict.reach):
         return Combined(pilot, verdict)
+    strength = verdict.reach * float(np.interp(verdict.lacking, (0, 1), _WEIGHTS_OF_PATCHES))
+    on_tile = partial(_with_similar_patches, strength=strength, searches=settings.effort.searches)
     _, change, doubt = ours.repetition
-    weight = change / (change + doubt + 1e-30) * (_WEIGHT_OF_PATCHES * verdict.reach)
-    on_tile = partial(_with_similar_patches, searches=settings.effort.searches)
-    mended = map_noisy_tiles(
-        on_tile, pilot, image.noisy, weight, noise=image.noise, advance=advance
-    )
-    return Combined(mended, verdict)
+    tiled = pilot, image.noisy, change, doubt
+    return Combined(map_noisy_tiles(on_tile, *tiled, noise=image.noise, advance=advance), verdict)
 
 
 def _blend(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) -> Combined:
@@ -57,7 +61,8 @@ def _blend(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) -> 
         share = measured_share(share, plane.rerun, first, image, settings)
     blend = ours.best.lerp(first, share)
     if ours.repetition:  # Blending dilutes the extension's improvement, which is put back.
-        blend.add_(ours.repetition.improvement, alpha=reach * min(max(share * lacking, 0), 1))
+        lacks = min(max(share * lacking, 0), 1)
+        blend.add_(ours.repetition.improvement, alpha=_RESTORED * reach * lacks)
     return Combined(blend, verdict._replace(share=share))
 
 
@@ -66,11 +71,24 @@ def _without_spikes(shown: Tensor, image: Cleared) -> Tensor:
 
 
 def _with_similar_patches(
-    pilot: Tensor, noisy: Tensor, weight: Tensor, noise: NoiseModel, searches: tuple[Search, ...]
+    pilot: Tensor,
+    noisy: Tensor,
+    change: Tensor,
+    doubt: Tensor,
+    noise: NoiseModel,
+    strength: float,
+    searches: tuple[Search, ...],
 ) -> Tensor:
     variance = noise.variance_at(pilot).mean(1, keepdim=True)
-    level = _ASSUMED_LEVEL * variance.add(0.01 * variance.mean() + 1e-20).sqrt_()
-    result, opponent = to_opponent(pilot), to_opponent(noisy)
+    variance = variance + 0.01 * variance.mean() + 1e-20
+    repetition = change / (change + doubt + _NEGLIGIBLE_CHANGE * variance)
+    weight = (repetition - _LEAST_REPETITION).clamp_min_(0) / (1 - _LEAST_REPETITION)
+    level, result, opponent = (
+        _ASSUMED_LEVEL * variance.sqrt(),
+        to_opponent(pilot),
+        to_opponent(noisy),
+    )
     for search in searches:
-        result = nonlocal_estimate(result.lerp(opponent, _PUT_BACK), result, level, noise, search)
-    return pilot.lerp(from_opponent(result), weight)
+        seen = result.lerp(opponent, _PUT_BACK)
+        result = nonlocal_estimate(seen, result, level, weight > 0, noise, search)
+    return pilot.lerp(from_opponent(result), strength * weight)

@@ -31,13 +31,18 @@ class Search(NamedTuple):
 
 
 def nonlocal_estimate(
-    noisy: Tensor, pilot: Tensor, level: Tensor, noise: NoiseModel, search: Search
+    noisy: Tensor, pilot: Tensor, level: Tensor, wanted: Tensor, noise: NoiseModel, search: Search
 ) -> Tensor:
-    """Denoise a ``(1, C, H, W)`` image in opponent colours; `level` is each pixel's deviation."""
+    """Denoise a ``(1, C, H, W)`` image in opponent colours; `level` is each pixel's deviation.
+
+    Groups are formed around the `wanted` pixels. Where none reaches, the result is the pilot.
+    """
     height, width = noisy.shape[-2:]
     size = max(height, 3 * _MARGIN), max(width, 3 * _MARGIN)
-    noisy, pilot, level = (mirror_to(image, *size) for image in (noisy, pilot, level))
-    groups = _similar_patches(pilot[0, 0] - pilot[0, 0].mean(), search)
+    noisy, pilot, level, wanted = (mirror_to(x, *size) for x in (noisy, pilot, level, wanted))
+    groups = _similar_patches(pilot[0, 0] - pilot[0, 0].mean(), wanted[0, 0], search)
+    if not len(groups):
+        return pilot[..., :height, :width]
     # Ridge regression assumes white noise, so it runs on whitened images.
     white_noisy, white_pilot = (_filter(image, noise, -1) for image in (noisy, pilot))
     estimate = _regress(white_noisy[0], white_pilot[0], level[0, 0], groups, search.patch)
@@ -89,8 +94,8 @@ def _smallest(distance: Tensor, count: int) -> Tensor:
     return members.gather(-1, ranks)
 
 
-def _similar_patches(guide: Tensor, search: Search) -> Tensor:
-    """For each reference patch, the flat indices of the top-left corners of its group."""
+def _similar_patches(guide: Tensor, wanted: Tensor, search: Search) -> Tensor:
+    """For each wanted reference patch, the flat indices of its group's top-left corners."""
     stride, patch, cell_side = search.stride, search.patch, _CELL * search.stride
     rows, columns = (side - patch + 1 for side in guide.shape)
     reference_rows, reference_columns = (
@@ -103,20 +108,28 @@ def _similar_patches(guide: Tensor, search: Search) -> Tensor:
     patches = F.pad(guide, padding).unfold(0, patch, 1).unfold(1, patch, 1)
     energies = F.pad(_patch_sums(guide.square(), patch), padding, value=torch.inf)
     windows = 0, span * tall, cell_side * tall
-    lefts = (
-        torch.arange(len(reference_columns), device=guide.device).view(-1, 1, 1) * cell_side
-        - margin
-    )
-    groups = []
-    for cell, references in enumerate(reference_rows):
+    centres = wanted[reference_rows + patch // 2][..., reference_columns + patch // 2]
+    groups = [reference_rows.new_empty(0, search.neighbours)]
+    for cell, chosen in enumerate(rearrange(centres, "y a x b -> y x (b a)")):
+        if not len(busy := chosen.any(1).nonzero()[:, 0]):
+            continue
         top = min(max(cell * cell_side - margin, 0), rows - tall)
         strip = rearrange(patches[top : top + tall], "y x a b -> (x y) (a b)")
-        wanted = strip[(reference_columns[..., None] + margin) * tall + references - top]
+        places = (reference_columns[..., None] + margin) * tall + reference_rows[cell] - top
+        references, candidates = strip[places.flatten(1)], strip.unfold(*windows)
         energy = energies[top : top + tall].T.flatten().unfold(*windows)[:, None]
-        distance = torch.baddbmm(energy, wanted.flatten(1, 2), strip.unfold(*windows), alpha=-2)
-        nearest = _smallest(distance, search.neighbours)
-        groups.append((top + nearest % tall) * guide.shape[1] + lefts + nearest // tall)
-    return torch.cat(groups).flatten(0, 1)
+        runs = _runs(busy.tolist())
+        distance = [torch.baddbmm(energy[r], references[r], candidates[r], alpha=-2) for r in runs]
+        nearest = _smallest(torch.cat(distance)[chosen[busy]], search.neighbours)
+        left = chosen.nonzero()[:, :1] * cell_side - margin
+        groups.append((top + nearest % tall) * guide.shape[1] + left + nearest // tall)
+    return torch.cat(groups)
+
+
+def _runs(indices: list[int]) -> list[slice]:
+    """Consecutive indices as slices, which read the windows without copying them."""
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1)
+    return [slice(run[0], run[-1] + 1) for run in runs]
 
 
 def _regress(noisy: Tensor, pilot: Tensor, level: Tensor, groups: Tensor, patch: int) -> Tensor:

@@ -1,13 +1,15 @@
 """How much of the result should be the first stage's, judged from its result alone.
 
 A denoiser that knows less than ours has to pay in one of two coins: it leaves noise in flat areas,
-or it takes detail away. So we leave the first stage as far as its difference from our estimate
-shows those faults. One without faults is a peer if its result is about as near to ours as two of
-our own are to each other, and then a little of our estimate helps. One that is faultless and far
-away knows something that we do not, and is left alone.
+or it takes detail away. So its fault is how far its difference from our estimate looks like those.
+
+A peer is a first stage about as near to our estimate as two of our own results are to each other.
+Mixing with a peer pays, the more so the greater its fault. A first stage that is far away is either
+much worse, which shows, or knows something that we do not, and is left alone.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,28 +22,18 @@ from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.estimate import Estimate
 
-# All constants were fitted on validation images, with a loss costing five times a gain.
-# The step away from the first stage for each unit of correlation with a fault, and the step that is
-# held back.
-_PER_LEFTOVER, _PER_LOST_DETAIL, _BENEFIT_OF_DOUBT = 5.85, 4.33, 0.3
-_PLAIN_STEP = 0.25  # From here on, the first stage is taken to know nothing that we do not.
-_PEER_DISTANCE = 4.5  # Squared, in units of that between the U-Transformer's two orientations.
-# The step away from a peer, by how much of the extension's improvement its result contains. With
-# little of it, it must be good for a reason that we lack. With all of it, it is the better network.
-_CONTAINED, _PEER_STEPS = (0.4, 0.7, 1.1), (0.0, 0.3, 0.1)
+# All constants were fitted on validation images, with a loss costing far more than a gain.
+_PEER_DISTANCE = 5.5  # Squared, in units of that between the U-Transformer's two orientations.
+# Each curve is a pair of rows, for `np.interp`. The step towards our estimate, by the fault of...
+_FROM_PEER = (-0.05, 0.335), (0, 1)
+_FROM_STRANGER = (0.17, 0.3), (0, 1)
+_FROM_EITHER = (0.05, 0.25, 0.4), (0, 0.45, 1)  # Without the extension they cannot be told apart.
+# A peer that lacks none of the extension's improvement is the better network, whatever its fault.
+_LONGEST_BY_LACKING = (-0.3, 0.45), (0, 1)
+_REACH_BY_FAULT = (-0.38, 0), (0, 1)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
-
-
-class Faults(NamedTuple):
-    """The correlation of a first stage's difference from our estimate with each of the two faults.
-
-    They are negative for one that leaves less noise, or keeps more detail.
-    """
-
-    leftover_noise: float
-    lost_detail: float
 
 
 class Verdict(NamedTuple):
@@ -52,41 +44,45 @@ class Verdict(NamedTuple):
     share
         Its weight against our estimate.
     reach
-        From 0 to 1, how sure we are that it had only this image, so that its repetition can add to it.
+        From 0 to 1, how sure we are that the image's repetition can still add to it.
     lacking
         The share of the extension's improvement that it does not contain.
     """
 
     share: float
     reach: float
-    lacking: float = 0.0
+    lacking: float = 1.0
 
 
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
-    leftover_noise, lost_detail = visible_faults(first, ours.best, noisy, noise)
-    step = _PER_LEFTOVER * leftover_noise + _PER_LOST_DETAIL * lost_detail - _BENEFIT_OF_DOUBT
-    step = min(max(step, 0), 1)
+    fault = visible_fault(first, ours.best, noisy, noise)
     if ours.repetition is None:
-        return Verdict(1 - step, min(step / _PLAIN_STEP, 1))
+        step = _read(_FROM_EITHER, fault)
+        return Verdict(1 - step, step)
     improvement, _, doubt = ours.repetition
     difference = first - ours.best
-    distance = _mean_product(difference, difference) + 1e-30
+    distance, improved = (_mean_product(x, x) + 1e-30 for x in (difference, improvement))
     likeness = min(_PEER_DISTANCE * float(doubt.mean()) / distance, 1) ** 2
-    lacking = -_mean_product(difference, improvement) / (
-        _mean_product(improvement, improvement) + 1e-30
-    )
-    peer_step = likeness * float(np.interp(1 - lacking, _CONTAINED, _PEER_STEPS))
-    reach = max(likeness, min(step / _PLAIN_STEP, 1))
-    return Verdict(1 - max(step, peer_step), reach, lacking)
+    lacking = -_mean_product(difference, improvement) / improved
+    from_peer = min(_read(_FROM_PEER, fault), _read(_LONGEST_BY_LACKING, lacking))
+    step = likeness * from_peer + (1 - likeness) * _read(_FROM_STRANGER, fault)
+    return Verdict(1 - step, max(likeness * _read(_REACH_BY_FAULT, fault), step), lacking)
+
+
+def _read(curve: tuple[Sequence[float], Sequence[float]], at: float) -> float:
+    return float(np.interp(at, *curve))
 
 
 def _mean_product(a: Tensor, b: Tensor) -> float:
     return float(a.flatten() @ b.flatten()) / a.numel()
 
 
-def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> Faults:
-    """Sum the products tile by tile, which bounds the memory."""
+def visible_fault(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> float:
+    """The correlation of the difference with leftover noise, plus that with lost detail.
+
+    It is negative for a first stage that leaves less noise, or keeps more detail.
+    """
     limits = clipping_limits([first[0]])
     products = torch.zeros(3, 3, dtype=torch.float64)
     for window in windows(noisy):
@@ -94,7 +90,7 @@ def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel
         vectors = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
         products += (vectors @ vectors.T).cpu()
     lengths = products.diagonal().sqrt() + 1e-20
-    return Faults(*(products[0, 1:] / (lengths[0] * lengths[1:])).tolist())
+    return float((products[0, 1:] / (lengths[0] * lengths[1:])).sum())
 
 
 def _difference_and_faults(
