@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import boostdenoise as bd
 from boostdenoise.cli import main
 from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.fusion import Fusion
 from boostdenoise.networks.saving import bundled
 from boostdenoise.training import loop
 from support import SIGMA, as_bytes, needs_cuda, photograph, psnr, with_noise
@@ -73,19 +74,8 @@ def test_pairs_continue_from_the_shipped_weights(images, tmp_path):
 
 
 def test_a_diverging_run_saves_nothing(images, tmp_path, capsys):
-    assert (
-        train(
-            images,
-            tmp_path / "run",
-            "--steps",
-            "8",
-            "--checkpoint-every",
-            "8",
-            "--learning-rate",
-            "1e30",
-        )
-        == 1
-    )
+    options = ["--steps", "8", "--checkpoint-every", "8", "--learning-rate", "1e30"]
+    assert train(images, tmp_path / "run", *options) == 1
     assert "Lower the learning rate" in capsys.readouterr().err
     assert not (tmp_path / "run" / loop.CHECKPOINT).exists()
 
@@ -118,6 +108,17 @@ def test_the_extension_trains_and_leaves_its_base_alone(images, tmp_path, caplog
     assert Extension.from_pretrained(tmp_path / "run").head.weight.abs().sum() > 0
     assert torch.equal(base.head.weight, before)
     assert float(re.search(r"([\d.]+) dB on validation", caplog.text)[1]) > 25
+
+
+def test_the_fusion_network_trains_on_from_the_bundled_one(images, tmp_path):
+    options = ["--network", "fusion", "--steps", "2", "--weights", "bundled", "--crop", "32"]
+    assert train(images, tmp_path / "run", *options) == 0
+    trained, shipped = (
+        Fusion.from_pretrained(tmp_path / "run"),
+        bundled(Fusion, torch.device("cpu")),
+    )
+    pairs = zip(trained.parameters(), shipped.parameters(), strict=True)
+    assert 0 < max((new - old).abs().max() for new, old in pairs) < 0.01
 
 
 def test_two_processes_share_their_gradients(images, tmp_path):

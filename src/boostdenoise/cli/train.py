@@ -52,12 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from boostdenoise.devices import choose_device
     from boostdenoise.training.loop import Schedule
-    from boostdenoise.training.recipes import train_extension, train_fusion, train_utransformer
+    from boostdenoise.training.recipes import train
 
     rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
     schedule = Schedule(
         options.steps,
         options.batch,
+        options.crop,
         rate,
         options.seed,
         options.checkpoint_every,
@@ -65,12 +66,6 @@ def run(options: argparse.Namespace) -> int:
         options.workers,
         options.compile,
     )
-    recipes = {
-        "utransformer": train_utransformer,
-        "extension": train_extension,
-        "fusion": train_fusion,
-    }
-    train = recipes[options.network]
     device = choose_device(options.device)
-    train(options.images, options.output, schedule, options.crop, options.weights, device)
+    train(options.network, options.images, options.output, schedule, options.weights, device)
     return 0

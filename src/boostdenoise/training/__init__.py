@@ -1,1 +1,1 @@
-"""Supervised training of the U-Transformer and of the refiner's starting weights."""
+"""Supervised training of the bundled networks."""

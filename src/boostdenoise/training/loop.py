@@ -29,8 +29,8 @@ class Schedule:
 
     Attributes
     ----------
-    batch
-        The examples in each step of one process.
+    batch, crop
+        The examples in each step of one process, and their side in pixels.
     repeats
         The steps in which each example takes part, each time turned another way.
     workers
@@ -39,6 +39,7 @@ class Schedule:
 
     steps: int
     batch: int = 16
+    crop: int = 64
     learning_rate: float = 1e-3
     seed: int = 0
     checkpoint_every: int = 500
