@@ -57,7 +57,9 @@ def constant_fill(image: np.ndarray, ignored: np.ndarray) -> np.ndarray:
     if flat.sum() * step**2 < smallest / 2:
         return none
     spots = corner[:, flat][:, :: flat.sum() // 1000 + 1]
-    _, places, counts = np.unique(spots.astype(float), axis=1, return_index=True, return_counts=True)
+    _, places, counts = np.unique(
+        spots.astype(float), axis=1, return_index=True, return_counts=True
+    )
     equal = ~ignored.any(0)
     for plane, value in zip(image, spots[:, places[counts.argmax()]], strict=True):
         equal &= plane == value

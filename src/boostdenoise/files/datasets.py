@@ -11,7 +11,7 @@ from boostdenoise.files.io import is_image_name, read_pixels, read_stack, visibl
 
 @dataclass(frozen=True)
 class Sample:
-    """HWC images, or stacks of them, in [0, 1]. `levels` is the value of white in an integer file."""
+    """HWC images, or stacks of them, in [0, 1]. `levels` is white in an integer file."""
 
     name: str
     clean: np.ndarray

@@ -1,7 +1,8 @@
 """The one loop of frames: every image of a call, window by window and part by part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from math import prod
 from typing import NamedTuple
 
@@ -70,14 +71,16 @@ class Job:
             device, parts = choose_device(self.device), frames_by_part(shots)
             if len(parts) == 3 and not _takes_grey(self.settings.first_stage, device):
                 parts = frames_by_part(shots, rgb=True)
-            results = {index: self._unchanged(shots[index]) for index in wanted}
-            learnt = {}
+            # Each is made on first use, when stage two's own peak of memory is over.
+            result_at = cache(lambda index: self._unchanged(shots[index]))
+            learnt: dict[Part, Lesson] = {}
             for piece, frames in parts.items():
                 with whole_part(advance, 1 / len(parts)) as step:
-                    learnt[piece] = self._denoise(
-                        piece, frames, lessons.get(piece), results, device, step
+                    lesson = self._denoise(
+                        piece, frames, wanted, lessons.get(piece), result_at, device, step
                     )
-        return list(results.values()), {piece: known for piece, known in learnt.items() if known}
+                learnt |= {piece: lesson} if lesson else {}
+        return list(map(result_at, wanted)), learnt
 
     def _unchanged(self, shot: Shot) -> Denoised:
         with np.errstate(over="ignore"):  # A no-data value may not fit a narrower float.
@@ -88,26 +91,27 @@ class Job:
         self,
         piece: Part,
         frames: Sequence[Frame],
+        wanted: range,
         lesson: Lesson | None,
-        results: dict[int, Denoised],
+        result_at: Callable[[int], Denoised],
         device: torch.device,
         advance: Advance,
     ) -> Lesson | None:
-        """Write one part into `results`, and return what later windows need not learn again."""
+        """Write one part into the results, and return what later windows need not learn again."""
         lesson = lesson if lesson and lesson.teach(frames) else None
         fitted = self.settings.fitted or (lesson.fitted if lesson else None)
         together = Frames(frames, self.data_range)
-        planes = together.planes(device, wanted=results)
+        planes = together.planes(device, wanted)
         outcome = improve(
             planes, replace(self.settings, fitted=fitted and fitted.on(device)), advance
         )
-        for (index, result), refined in zip(results.items(), outcome.planes, strict=True):
-            noisy = planes[index].noisy
+        for index, refined in zip(wanted, outcome.planes, strict=True):
+            result, noisy = result_at(index), planes[index].noisy
             together.write(index, piece.of(result.image), self._finished(refined, noisy), noisy)
             if result.first is not None:
                 together.write(index, piece.of(result.first), refined.first, noisy)
             result.reports.append(together.in_own_units(refined.report))
-        if lesson or len(results) == len(frames):  # Without neighbours there is no later window.
+        if lesson or len(wanted) == len(frames):  # Without neighbours there is no later window.
             return lesson
         return Lesson.of(together.in_own_units(outcome.fitted), frames[0])
 
@@ -117,8 +121,8 @@ class Job:
         if self.strength < 1:
             image = refined.first.lerp(image, self.strength)
         if self.grain:
-            removed = noisy - image
-            image = image + self.grain * (luminance(removed) if noisy.shape[1] == 3 else removed)
+            removed = luminance(noisy) - luminance(image) if noisy.shape[1] == 3 else noisy - image
+            image = image.add(removed, alpha=self.grain)
         return image
 
 
