@@ -20,6 +20,7 @@ from boostdenoise.stage_two.first_stage import with_first_stage
 from boostdenoise.stage_two.fitted import FittedRefiner
 from boostdenoise.stage_two.planes import Outcome, Plane, Refined, Settings
 from boostdenoise.stage_two.repeats import Correction, correct_repeats
+from boostdenoise.stage_two.series.combining import combine_pooled
 from boostdenoise.stage_two.series.estimation import estimate_series
 from boostdenoise.stage_two.series.learning import learn_series_noise
 
@@ -50,16 +51,17 @@ def _refine(
     adaptation = _adaptation(network, images, settings, part(advance, 0.2))
 
     wanted = [index for index, plane in enumerate(planes) if plane.is_wanted]
-    images, estimates = _estimates(adaptation.network, images, wanted, settings, part(advance, 0.4))
+    pooled, estimates = _estimates(adaptation.network, images, wanted, settings, part(advance, 0.4))
 
+    each = part(advance, 0.2 / len(wanted))
     combined = [
-        combine(planes[index], image, ours, settings, part(advance, 0.2 / len(wanted)))
-        for index, image, ours in zip(wanted, images, estimates, strict=True)
+        _combined(planes[index], images[index], image, ours, settings, each)
+        for index, image, ours in zip(wanted, pooled, estimates, strict=True)
     ]
-    correction = correct_repeats(combined, estimates, images, settings, part(advance, 0.2))
+    correction = correct_repeats(combined, estimates, pooled, settings, part(advance, 0.2))
 
     refined = []
-    for order, (index, image) in enumerate(zip(wanted, images, strict=True)):
+    for order, (index, image) in enumerate(zip(wanted, pooled, strict=True)):
         first = planes[index].first
         if first is None:
             first = _with_spikes(estimates[order].plain, planes[index].noisy, image)
@@ -91,6 +93,19 @@ def _estimates(
         return estimate_series(adapted, images, wanted, views, advance)
     each = part(advance, 1 / len(images))
     return images, [estimate(adapted, image, views, each) for image in images]
+
+
+def _combined(
+    plane: Plane,
+    alone: Cleared,
+    pooled: Cleared,
+    ours: Estimate,
+    settings: Settings,
+    advance: Advance,
+) -> Combined:
+    if plane.first is None or pooled.noisy is alone.noisy:
+        return combine(plane, pooled, ours, settings, advance)
+    return combine_pooled(plane, alone, pooled, ours, settings, advance)
 
 
 def _report(
