@@ -132,3 +132,13 @@ def test_a_long_series_is_never_in_memory_whole(source, target, monkeypatch):
     finally:
         tracemalloc.stop()
     assert np.array_equal((np.load if target == "b.npy" else tifffile.imread)(target), stack)
+
+
+def test_what_a_geotiffs_mask_hides_comes_back():
+    noisy, valid = as_bytes(with_noise(photograph(32, colour=True))), np.tri(32, dtype=bool)
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(noisy, photometric="rgb", metadata=None)
+        file.write(valid, subfiletype=4, photometric="mask", metadata=None)
+    denoise("a.tif", "b.tif")
+    is_changed = (tifffile.imread("b.tif", key=0) != noisy).any(-1)
+    assert (is_changed[valid].mean() > 0.9, is_changed[~valid].any()) == (True, False)

@@ -62,7 +62,7 @@ class Denoised:
         for group in _parts(noisy):
             planes = _upright(noisy, group)
             results.append(Spool(scratch, planes.shape, np.result_type(noisy.dtype, np.float32)))
-            mask = _mask(noisy, planes) if noisy.reserved else None
+            mask = _mask(noisy, planes) if noisy.reserved or noisy.missing is not None else None
             refine(planes, first and _upright(first, group), mask=mask, out=results[-1], **options)
         return cls(noisy, first, options, results, scan_axis)
 
@@ -130,8 +130,9 @@ def _upright(layer: Layer, group: slice) -> LazyPlanes:
 
 
 def _mask(layer: Layer, planes: LazyPlanes) -> LazyPlanes:
+    missing = False if layer.missing is None else layer.missing
     return LazyPlanes(
-        planes.shape, np.dtype(bool), lambda index: _is_reserved(layer, planes[index])
+        planes.shape, np.dtype(bool), lambda index: _is_reserved(layer, planes[index]) | missing
     )
 
 

@@ -60,6 +60,8 @@ class Layer:
         The largest valid value, where the file uses fewer bits than the dtype has.
     reserved
         Values that are not measurements: a no-data value, or the colours of an overlay.
+    missing
+        Where the file's own mask says that a plane has no data: upright ``(height, width, 1)``.
     orientation
         The EXIF code that turns the stored pixels upright.
     ome
@@ -79,6 +81,7 @@ class Layer:
     ome: dict[str, Any] = field(default_factory=dict)
     tiff_only: str | None = None
     is_bare: bool = False
+    missing: np.ndarray | None = None
 
     @classmethod
     def plain(cls, pixels: np.ndarray, orientation: int = 1, ceiling: int | None = None) -> Layer:

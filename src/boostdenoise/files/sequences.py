@@ -33,6 +33,8 @@ def stack_files(paths: Sequence[Path], scratch: IO[bytes]) -> Layer:
                     f"The files of a sequence must have one size and type, but {paths[0]} is "
                     f"{_form(first)} and {path} is {_form(layer)}."
                 )
+            if not np.array_equal(layer.missing, first.missing):  # type: ignore[arg-type]
+                raise InputError(f"{path} has another mask than {paths[0]}; denoise them apart.")
             for index in layer.indices():
                 spool[(number, *index)] = layer.upright(index)
     axes = "T" + first.axes.replace("T", "Q").replace("Z", "Q")

@@ -1,7 +1,7 @@
 """Which pages of a TIFF form a stack, and along which axes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from math import prod
 from typing import NamedTuple
@@ -60,7 +60,15 @@ class Stack:
             pages = [self._samples(position) for position in range(start, start + per_plane)]
             return np.reshape(pages, self.shape[-3:])
 
-        return first.layer(LazyPlanes(self.shape, first.dtype, read), self.axes)
+        layer = first.layer(LazyPlanes(self.shape, first.dtype, read), self.axes)
+        mask = self._mask_page()
+        return replace(layer, missing=layer.turn(mask.asarray()[..., None] == 0)) if mask else layer
+
+    def _mask_page(self) -> TiffPage | None:
+        """The mask that GDAL stores behind a single image."""
+        following = self.file.pages[self.pages[0] + 1 : self.pages[0] + 3]
+        masks = (page.aspage() for page in following if len(self.shape) == 3)
+        return next((m for m in masks if m.is_mask and m.shape == self.shape[:2]), None)
 
     def _samples(self, position: int) -> np.ndarray:
         meaning = self.meaning(position)
