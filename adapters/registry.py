@@ -71,7 +71,7 @@ def load(
     >>> bd.adapters.load("utransformer")(torch.rand(1, 3, 9, 7), 0.1).shape
     torch.Size([1, 3, 9, 7])
     """
-    if name not in REGISTRY:
+    if not isinstance(name, str) or name not in REGISTRY:
         raise InputError(f"There is no adapter {name!r}. Choose from: {', '.join(REGISTRY)}.")
     return import_module(f"{__package__}.{name}").load(
         weights, choose_device(device, torch.float32)

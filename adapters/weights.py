@@ -23,7 +23,7 @@ def locate(weights: Weights) -> Path:
     """The local copy of a path, a URL or ``hf://owner/repository[/file]``, downloaded once."""
     name = str(weights)
     if not name.startswith(("hf://", "http://", "https://")):
-        path = Path(weights).expanduser()
+        path = Path(name).expanduser()
         if not path.exists():
             raise WeightsError(
                 f"There are no weights at {name}. Give a path, a URL or hf://owner/repo/file."

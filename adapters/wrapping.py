@@ -103,16 +103,21 @@ def wrap(
     >>> tv(torch.rand(2, 3, 8, 8), 0.1).shape
     torch.Size([2, 3, 8, 8])
     """
-    low, high = value_range
     if not callable(denoiser):
         raise InputError(f"wrap needs a module or a function, not a {type(denoiser).__name__}.")
     if sigma not in (None, "argument", "channel"):
         raise InputError(
             "wrap's sigma says how the level is passed: 'argument', 'channel' or None."
         )
-    if channels not in (None, 1, 3) or multiple < 1 or not low < high:
+    try:
+        low, high = value_range
+        is_valid = channels in (None, 1, 3) and min(multiple, minimum) >= 1 and low < high
+    except (TypeError, ValueError):
+        is_valid = False
+    if not is_valid:
         raise InputError(
-            "wrap needs channels 1 or 3, a positive multiple and a rising value_range."
+            "wrap needs channels 1 or 3, a positive multiple and minimum, and value_range as "
+            "(black, white)."
         )
     scale = high - low if sigma_scale is None else sigma_scale
     return Wrapped(

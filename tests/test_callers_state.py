@@ -60,3 +60,9 @@ np.savez("results.npz", **{name: bd.boost(image) for name, image in np.load("noi
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     for name, result in np.load(tmp_path / "results.npz").items():
         assert psnr(bd.boost(images[name]), result) > 45, name
+
+
+def test_a_default_device_makes_no_difference():
+    expected = bd.boost(NOISY)
+    with torch.device("meta"):
+        assert np.array_equal(bd.boost(NOISY), expected)

@@ -44,6 +44,8 @@ def test_grain_puts_back_luminance_noise_and_no_colour_noise(colour):
         ((NOISY[0], FIRST[0]), {}, "height and a width"),
         (("photo.png", FIRST), {}, "denoise_files"),
         ((torch.zeros(9, 9, 3), None), {}, "channel_axis"),
+        ((torch.eye(9).to_sparse(), None), {}, "cannot be read as an array"),
+        ((NOISY, FIRST), {"fine_tune": "no"}, "True or False"),
         ((NOISY, FIRST), {"effort": "most"}, "effort is one of"),
         ((NOISY, FIRST), {"method": "other"}, "method is"),
         ((NOISY, FIRST), {"strength": 2}, "strength"),
@@ -57,7 +59,7 @@ def test_grain_puts_back_luminance_noise_and_no_colour_noise(colour):
         ((NOISY, FIRST), {"mask": NOISY}, "booleans"),
         ((NOISY, FIRST), {"mask": NOISY[1:] > 0}, "mask has shape"),
         ((NOISY, FIRST), {"out": np.empty((9, 9))}, "out must be"),
-        ((NOISY, FIRST), {"out": np.empty(NOISY.shape, "u1")}, "out must be"),
+        ((NOISY, FIRST), {"out": np.empty(NOISY.shape, "u1")}, "out must have"),
         ((NOISY, FIRST), {"out": np.broadcast_to(0.0, NOISY.shape)}, "writable"),
         ((NOISY, FIRST), {"out": NOISY.copy(), "dtype": "f8"}, "Leave dtype out"),
         ((NOISY, FIRST), {"refiner": "scope.safetensors"}, "FittedRefiner.load"),
@@ -94,3 +96,20 @@ def test_no_wrong_option_raises_a_foreign_error(option, value):
 def test_a_faulty_first_stage_is_named(stage, message):
     with pytest.raises(PreprocessorError, match=message):
         bd.boost(NOISY, stage, SIGMA, device="cpu")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: bd.estimate_noise(NOISY, mask=NOISY < 9), "Every pixel is masked"),
+        (lambda: bd.fit(NOISY * np.nan), "Every pixel is masked"),
+        (lambda: bd.preview(NOISY, None, FIRST), "both results"),
+        (lambda: bd.adapters.wrap(abs, value_range=255), "black, white"),
+        (lambda: bd.adapters.wrap(abs, multiple="8"), "positive multiple"),
+        (lambda: bd.adapters.load(["dncnn"]), "Choose from"),
+        (lambda: bd.adapters.load("dncnn", 25), "no weights at"),
+    ],
+)
+def test_the_other_functions_name_a_cause_too(call, message):
+    with pytest.raises(bd.BoostDenoiseError, match=message):
+        call()

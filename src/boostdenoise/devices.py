@@ -123,9 +123,9 @@ def _keep_freed_memory() -> None:
 def isolated(seed: int | None = None) -> Iterator[None]:
     """Run as if the caller had set nothing, and leave the caller's state as it was.
 
-    Inside, inference mode, gradients and autocast are off, and float32 is the default type. With
-    `seed`, new networks are built on the CPU, and their weights and `torch.rand` and `torch.randn`
-    draw from a private stream.
+    Inside, inference mode, gradients and autocast are off, and the defaults are float32 and the
+    CPU. With `seed`, new networks' weights, `torch.rand` and `torch.randn` draw from a private
+    stream.
     """
     _keep_freed_memory()
     with ExitStack() as stack:
@@ -136,7 +136,8 @@ def isolated(seed: int | None = None) -> Iterator[None]:
                 stack.enter_context(torch.autocast(kind, enabled=False))
         if torch.get_default_dtype() != torch.float32:
             stack.enter_context(_SingleByDefault())
-        if seed is not None:
+        if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
+        if seed is not None:
             stack.enter_context(_PrivateStream(seed))
         yield

@@ -34,6 +34,8 @@ def settings_for(
             f"refiner is a result of fit, not a {type(refiner).__name__}. "
             "For a file, use FittedRefiner.load(path)."
         )
+    if not isinstance(fine_tune, bool | np.bool_):
+        raise InputError(f"fine_tune is True or False, not {fine_tune!r}.")
     if refiner and method != "adaptive":
         warn("The paper's method fine-tunes anew, so only the refiner's noise model is used.")
     if preprocessor is not None:
@@ -59,7 +61,7 @@ def result_type(noisy: Any, dtype: Any, out: Any) -> np.dtype:
         return np.dtype(noisy.dtype if asked is None else asked)
     own = getattr(out, "dtype", None)
     if not isinstance(own, np.dtype) or not (own.kind == "f" or np.can_cast(noisy.dtype, own)):
-        raise InputError(f"out must be an array of floats or of {noisy.dtype}, not of {own}.")
+        raise InputError(f"out must have a NumPy float type or {noisy.dtype}, not {own}.")
     if asked is not None and asked != own:
         raise InputError(f"dtype is {asked}, but out holds {own}. Leave dtype out.")
     return own

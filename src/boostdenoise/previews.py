@@ -7,6 +7,7 @@ import torch
 from PIL import Image, ImageDraw, ImageFont
 
 from boostdenoise.arrays.axes import Axis
+from boostdenoise.errors import InputError
 from boostdenoise.frames.frame import Frames, frames_by_part
 from boostdenoise.frames.inputs import Inputs
 
@@ -36,6 +37,10 @@ def preview(
     >>> bd.preview(noisy, report.preprocessed, refined).mode
     'RGB'
     """
+    if preprocessed is None or refined is None:
+        raise InputError(
+            "preview needs both results. A Report's preprocessed is the first stage's."
+        )
     (shown, first), (_, second) = (
         _first_frame(noisy, image, channel_axis) for image in (preprocessed, refined)
     )

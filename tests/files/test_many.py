@@ -131,3 +131,9 @@ def test_workers_end_with_a_killed_parent():
     # The pipe stays open for as long as a worker lives.
     finished = subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE, timeout=120)
     assert int(finished.stdout) > 0
+
+
+@pytest.mark.parametrize("option", ["efort", "mask", "full_output"])
+def test_an_option_that_files_cannot_take_is_one_error(option):
+    with pytest.raises(bd.BoostDenoiseError, match=f"takes no {option}"):
+        bd.denoise_files(["a.png", "b.png"], "out", **{option: True})

@@ -201,3 +201,9 @@ def test_a_deep_heic_keeps_its_depth_and_colour_space():
     assert copy("a.heic", "b.heic") == []
     assert np.abs(layers_of("b.heic")[0].samples - ramp.astype(int)).mean() < 64
     assert colours.items() <= heif.open_heif("b.heic").info["nclx_profile"].items()
+
+
+def test_a_bitmap_keeps_its_opacity():
+    pixels = random((12, 20, 4))
+    save(pixels, "a.bmp")
+    assert pixels[-1, :, [2, 1, 0, 3]].T.tobytes() in Path("a.bmp").read_bytes()

@@ -43,19 +43,12 @@ def unwrap(image: Any, name: str, kinds: str = "uif") -> Any:
 
     What lies on a disk or is yet to be computed stays there.
     """
-    array = image
-    if isinstance(image, Tensor):
-        array = image.detach().cpu()
-        array = (array.float() if array.dtype == torch.bfloat16 else array).numpy()
-    elif isinstance(image, Image.Image):
-        array = np.asarray(_with_plain_channels(image))
-    elif axis_names(image):
-        array = image.data if image.chunks else image.variable
-    elif not _can_be_read_in_pieces(image):
-        try:
-            array = np.asarray(image)
-        except ValueError as error:
-            raise InputError(f"{name} holds images of different sizes.") from error
+    try:
+        array = _as_array(image)
+    except ValueError as error:
+        raise InputError(f"{name} holds images of different sizes.") from error
+    except TypeError as error:
+        raise InputError(f"{name} cannot be read as an array: {error}") from error
     if np.dtype(array.dtype).kind not in kinds:
         raise InputError(
             f"{name} must be an array, tensor or PIL image of "
@@ -93,7 +86,7 @@ def float_type(dtype: Any) -> np.dtype:
     """The NumPy type that holds a result for a `dtype` option."""
     try:
         if isinstance(dtype, torch.dtype):
-            return unwrap(torch.zeros(1, 1, dtype=dtype), "dtype", "f").dtype
+            return unwrap(torch.zeros(1, 1, dtype=dtype, device="cpu"), "dtype", "f").dtype
         if np.dtype(dtype).kind == "f":
             return np.dtype(dtype)
     except (TypeError, ValueError):
@@ -101,9 +94,16 @@ def float_type(dtype: Any) -> np.dtype:
     raise InputError(f"dtype asks for floats, such as 'float32', not {dtype!r}.")
 
 
-def _can_be_read_in_pieces(image: Any) -> bool:
+def _as_array(image: Any) -> Any:
+    if isinstance(image, Tensor):
+        return (image.float() if image.dtype == torch.bfloat16 else image).numpy(force=True)
+    if isinstance(image, Image.Image):
+        return np.asarray(_with_plain_channels(image))
+    if axis_names(image):
+        return image.data if image.chunks else image.variable
     has_array_type = isinstance(getattr(image, "dtype", None), np.dtype)
-    return has_array_type and hasattr(image, "shape") and hasattr(image, "__getitem__")
+    is_read_in_pieces = has_array_type and hasattr(image, "shape") and hasattr(image, "__getitem__")
+    return image if is_read_in_pieces else np.asarray(image)
 
 
 def _with_plain_channels(picture: Image.Image) -> Image.Image:

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from boostdenoise.cli.common import add_stage_two, positive, report, report_error
+from boostdenoise.cli.common import add_stage_two, positive, report, report_error, share
 
 if TYPE_CHECKING:
     from boostdenoise.files.workers import FileResult
@@ -52,8 +52,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     noise("--noise-model", metavar="FILE", help="a model that NoiseModel.save wrote")
     add("--refiner", metavar="FILE", help="a fine-tuning that FittedRefiner.save wrote")
-    add("--strength", type=float, default=1.0, help="from 0 (the first stage) to 1 (default)")
-    add("--grain", type=float, default=0.0, help="the share of colourless grain to keep, 0 to 1")
+    add("--strength", type=share, default=1.0, help="from 0 (the first stage) to 1 (default)")
+    add("--grain", type=share, default=0.0, help="the share of colourless grain to keep, 0 to 1")
     add(
         "--data-range",
         type=float,

@@ -33,7 +33,7 @@ class _Format(NamedTuple):
 _FORMATS = (
     _Format("tiff", (".tif", ".tiff"), signature=rb"II[*+]\0|MM\0[*+]"),
     _Format("png", (".png",), signature=rb"\x89PNG"),
-    _Format("jpeg", (".jpg", ".jpeg"), signature=rb"\xff\xd8\xff"),
+    _Format("jpeg", (".jpg", ".jpeg", ".jfif"), signature=rb"\xff\xd8\xff"),
     _Format("webp", (".webp",), signature=rb"RIFF....WEBP"),
     _Format("avif", (".avif",), signature=rb"....ftypavi[fs]"),
     _Format("heic", (".heic", ".heif", ".hif"), signature=rb"....ftyphei[cx]", extra="photo"),

@@ -4,17 +4,19 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from boostdenoise.errors import InputError
+from boostdenoise.errors import InputError, warn
 from boostdenoise.files.io import is_image_name
 from boostdenoise.files.jobs import Job, load_first_stage
 from boostdenoise.files.paths import PathLike, Route, Search, check_routes
 from boostdenoise.files.workers import FileResult, failure, run_jobs
+from boostdenoise.pipeline import refine
 
 
 def denoise_files(
@@ -64,7 +66,8 @@ def denoise_files(
         Any `concurrent.futures.Executor`, such as a Dask client's ``get_executor()``. Its workers
         must see the same paths.
     progress, **options
-        As for `refine`, including `sigma`.
+        As for `refine`, including `sigma`. A file's own axes and no-data value stand in for
+        `channel_axis` and `mask`.
 
     Returns
     -------
@@ -72,6 +75,7 @@ def denoise_files(
         One for each input, in order, with its `source`, `target`, `status`, `message` and `notes`.
         A file that fails is reported there, and the rest finish.
     """
+    _check_names(options)
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     routes = Search(paths, output, recursive).routes(output_format, preview)
     first_stage = Path(preprocessed) if preprocessed else None
@@ -101,6 +105,15 @@ def denoise_files(
     for result in tqdm(run_jobs(jobs, executor), total=count, unit="file", disable=hidden):
         results[result.source] = result
     return [results[route.source] for route in routes]
+
+
+def _check_names(options: dict[str, Any]) -> None:
+    """A wrong option is one error, not one for each file."""
+    usable = signature(refine).parameters.keys() - {"noisy", "mask", "out", "full_output"}
+    if others := options.keys() - usable:
+        raise InputError(f"denoise_files takes no {', '.join(sorted(others))}.")
+    if "channel_axis" in options:
+        warn("channel_axis is not used, as each file says where its channels are.")
 
 
 def _existing(route: Route) -> FileResult | None:

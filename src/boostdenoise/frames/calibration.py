@@ -19,7 +19,10 @@ def sample(inputs: Inputs) -> list[Shot]:
     axes = inputs.noisy.axes
     positions = list(np.ndindex(axes.stack_shape))
     step = len(positions) * prod(axes.image_shape[1:]) // _MOST_PIXELS + 1
-    return [inputs.shot(position) for position in positions[::step]]
+    shots = [inputs.shot(position) for position in positions[::step]]
+    if all(shot.missing().all() for shot in shots):
+        raise InputError("Every pixel is masked or NaN, so there is no noise to learn from.")
+    return shots
 
 
 def shared_noise(shots: list[Shot]) -> NoiseModel:

@@ -22,7 +22,7 @@ def read(path: Path, resources: ExitStack) -> Picture:
 
 
 def obstacle(picture: Picture) -> str | None:
-    return picture.beyond_a_photograph(("uint8",), 2**31 - 1, holds_alpha=False)
+    return picture.beyond_a_photograph(("uint8",), 2**31 - 1, holds_alpha=picture.layers[0].is_rgb)
 
 
 def write(picture: Picture, path: Path) -> list[str]:
