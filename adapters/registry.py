@@ -45,7 +45,7 @@ REGISTRY = {
         "BM3D (Dabov et al. 2007)", "the `bm3d` package", "non-commercial", "the package"
     ),
     "checkpoint": Entry(
-        "Any denoiser that spandrel recognises", "yours", "yours", "random weights"
+        "A restoration network that spandrel recognises", "yours", "yours", "random weights"
     ),
 }
 

@@ -1,4 +1,4 @@
-"""The README, the guide, the docstrings and the notebooks, run as a reader would run them."""
+"""The README, the docstrings and the notebooks, run as a reader would run them."""
 
 import doctest
 import re

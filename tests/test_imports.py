@@ -48,12 +48,17 @@ def test_each_part_imports_only_from_the_rows_below_it():
 
 
 def test_only_what_is_used_is_imported():
+    """They are slow to load, and triton crashes a viewer that draws with Mesa."""
     script = """
 import sys, boostdenoise.cli
 boostdenoise.cli.build_parser().format_help()
 assert "torch" not in sys.modules
 import numpy
-boostdenoise.boost(numpy.random.rand(64, 64))
-assert not {"torchvision", "timm", "spandrel", "torch._dynamo"} & set(sys.modules)
+rng = numpy.random.default_rng(0)
+boostdenoise.boost(rng.normal(size=(3, 48, 48)))
+streaks = rng.normal(size=(96, 96)).cumsum(1)
+_, report = boostdenoise.boost(streaks[:, 6:] - streaks[:, :-6], full_output=True)
+assert report.steps
+assert not {"torchvision", "timm", "spandrel", "torch._dynamo", "triton"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -6,6 +6,7 @@ import threading
 
 import numpy as np
 import pytest
+import torch._dynamo  # noqa: F401  Other tests need it, and its triton crashes if loaded after Mesa.
 
 import boostdenoise as bd
 from support import as_bytes, blur, photograph, psnr, with_noise
