@@ -21,11 +21,11 @@ from boostdenoise.stage_two.share import Verdict, judge
 # The regression runs on the pilot with this share of the removed noise put back, and assumes this
 # share of the level. On the noisy image itself it would spoil more of a good pilot than it mends.
 _PUT_BACK, _ASSUMED_LEVEL = 0.15, 0.33
-# The regression's weight where the image is all repetition, after a first stage that lacks none and
-# all of the extension's improvement. The regression itself is timid.
-_WEIGHTS_OF_PATCHES = 0.92, 1.84
-_LEAST_REPETITION = 0.2  # Below this the search would gain next to nothing, and is skipped.
-_NEGLIGIBLE_CHANGE = 1e-3  # Of the noise's variance. In flat areas the regression only adds noise.
+# The regression's weight where a grey image is all repetition, after a first stage that lacks none
+# and all of the extension's improvement. The regression is timid, though less so in colour.
+_WEIGHTS_OF_PATCHES = 0.9, 1.8
+_HALF_CHANGE = 6e-3  # The extension's change, in variances of the noise, that gives half of it.
+_LEAST_WEIGHT = 0.1  # Below this the search would gain next to nothing, and is skipped.
 _RESTORED = 1.2  # Of the improvement that a blend lacks.
 
 
@@ -45,8 +45,7 @@ def combine(
         return Combined(pilot, verdict)
     strength = verdict.reach * float(np.interp(verdict.lacking, (0, 1), _WEIGHTS_OF_PATCHES))
     on_tile = partial(_with_similar_patches, strength=strength, searches=settings.effort.searches)
-    _, change, doubt = ours.repetition
-    tiled = pilot, image.noisy, change, doubt
+    tiled = pilot, image.noisy, ours.repetition.change
     return Combined(map_noisy_tiles(on_tile, *tiled, noise=image.noise, advance=advance), verdict)
 
 
@@ -74,21 +73,17 @@ def _with_similar_patches(
     pilot: Tensor,
     noisy: Tensor,
     change: Tensor,
-    doubt: Tensor,
     noise: NoiseModel,
     strength: float,
     searches: tuple[Search, ...],
 ) -> Tensor:
     variance = noise.variance_at(pilot).mean(1, keepdim=True)
     variance = variance + 0.01 * variance.mean() + 1e-20
-    repetition = change / (change + doubt + _NEGLIGIBLE_CHANGE * variance)
-    weight = (repetition - _LEAST_REPETITION).clamp_min_(0) / (1 - _LEAST_REPETITION)
-    level, result, opponent = (
-        _ASSUMED_LEVEL * variance.sqrt(),
-        to_opponent(pilot),
-        to_opponent(noisy),
-    )
+    weight = change / (change + _HALF_CHANGE * variance)
+    weight = (weight - _LEAST_WEIGHT).clamp_min_(0) / (1 - _LEAST_WEIGHT)
+    level = _ASSUMED_LEVEL * variance.sqrt()
+    result, opponent = to_opponent(pilot), to_opponent(noisy)
     for search in searches:
         seen = result.lerp(opponent, _PUT_BACK)
         result = nonlocal_estimate(seen, result, level, weight > 0, noise, search)
-    return pilot.lerp(from_opponent(result), strength * weight)
+    return pilot.lerp(from_opponent(result), strength / pilot.shape[1] ** 0.5 * weight)
