@@ -56,7 +56,7 @@ class Verdict(NamedTuple):
 
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
-    fault = visible_fault(first, ours.best, noisy, noise)
+    fault = sum(visible_faults(first, ours.best, noisy, noise))
     if ours.repetition is None:
         step = _read(_FROM_EITHER, fault)
         return Verdict(1 - step, step)
@@ -78,10 +78,10 @@ def _mean_product(a: Tensor, b: Tensor) -> float:
     return float(a.flatten() @ b.flatten()) / a.numel()
 
 
-def visible_fault(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> float:
-    """The correlation of the difference with leftover noise, plus that with lost detail.
+def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> list[float]:
+    """The correlation of the difference with leftover noise, and that with lost detail.
 
-    It is negative for a first stage that leaves less noise, or keeps more detail.
+    They are negative for a first stage that leaves less noise, or keeps more detail.
     """
     limits = clipping_limits([first[0]])
     products = torch.zeros(3, 3, dtype=torch.float64)
@@ -90,7 +90,7 @@ def visible_fault(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel)
         vectors = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
         products += (vectors @ vectors.T).cpu()
     lengths = products.diagonal().sqrt() + 1e-20
-    return float((products[0, 1:] / (lengths[0] * lengths[1:])).sum())
+    return (products[0, 1:] / (lengths[0] * lengths[1:])).tolist()
 
 
 def _difference_and_faults(

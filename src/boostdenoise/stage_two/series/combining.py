@@ -8,11 +8,11 @@ from boostdenoise.progress import Advance
 from boostdenoise.stage_two.combine import Combined, combine
 from boostdenoise.stage_two.estimate import Estimate
 from boostdenoise.stage_two.planes import Plane, Settings
-from boostdenoise.stage_two.share import Verdict, visible_fault
+from boostdenoise.stage_two.share import Verdict, visible_faults
 
 # The step away from the first stage for each unit of correlation with a fault, and the step that is
 # held back. They were fitted on validation series, with a loss costing five times a gain.
-_PER_FAULT, _PER_MISSED, _BENEFIT_OF_DOUBT = 5.0, 0.8, 0.4
+_PER_LEFTOVER, _PER_LOST_DETAIL, _PER_MISSED, _BENEFIT_OF_DOUBT = 7.4, 2.9, 1.1, 0.3
 
 
 def combine_pooled(
@@ -31,9 +31,9 @@ def combine_pooled(
     first, noisy = plane.first, pooled.noisy + (plane.noisy - alone.noisy)  # With its patterns.
     if pooled.spikes is not None:
         first, noisy = (torch.where(pooled.spikes, ours.best, x) for x in (first, noisy))
-    fault = visible_fault(first, ours.best, noisy, pooled.noise)
+    leftover_noise, lost_detail = visible_faults(first, ours.best, noisy, pooled.noise)
     missed = cosine_similarity((ours.best - first).flatten(), (ours.best - ours.plain).flatten(), 0)
-    step = _PER_FAULT * fault + _PER_MISSED * missed
+    step = _PER_LEFTOVER * leftover_noise + _PER_LOST_DETAIL * lost_detail + _PER_MISSED * missed
     share = 1 - min(max(float(step) - _BENEFIT_OF_DOUBT, 0), 1)
     mended = combine(plane._replace(first=None), pooled, ours, settings, advance).image
     return Combined(mended.lerp(first, share), Verdict(share, reach=0.0))
