@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from boostdenoise.errors import InputError
-from boostdenoise.files.io import is_image_name, read_pixels, read_stack, visible_files
+from boostdenoise.errors import ImageFileError, InputError
+from boostdenoise.files.io import is_image_name, open_picture
+from boostdenoise.files.paths import visible_entries
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def image_paths(folder: Path) -> list[Path]:
     """The folder's clean images, in order of name."""
     paths = [
         p
-        for p in visible_files(folder / "clean" if has_pairs(folder) else folder)
+        for p in visible_entries(folder / "clean" if has_pairs(folder) else folder)
         if is_image_name(p)
     ]
     if not paths:
@@ -48,7 +49,7 @@ def read_sample(path: Path, paired: bool, crop: int | None = None, stacks: bool 
     A file of several planes is an error, unless `stacks` allows it.
     """
     paths = [path, path.parents[1] / "noisy" / path.name] if paired else [path]
-    images = list(map(read_stack if stacks else read_pixels, paths))
+    images = list(map(_read_stack if stacks else _read_pixels, paths))
     if images[0].shape != images[-1].shape:
         raise InputError(f"The noisy and the clean {path.name} differ in size or channels.")
     if crop:
@@ -65,3 +66,20 @@ def read_sample(path: Path, paired: bool, crop: int | None = None, stacks: bool 
     )
     clean, *noisy = (image.astype(np.float32) / np.float32(white) for image in images)
     return Sample(path.name, clean, noisy[0] if noisy else None, None if is_float else int(white))
+
+
+def _read_stack(path: Path) -> np.ndarray:
+    """Grey or RGB planes, upright and without alpha: ``(..., height, width, channels)``."""
+    with open_picture(path) as picture:
+        layer, *others = picture.layers
+        if others or len(layer.groups) > 1:
+            raise ImageFileError(f"{path} has pages or channels of several kinds; one is needed.")
+        planes = [layer.upright(index)[..., layer.groups[0]] for index in layer.indices()]
+    return np.reshape(planes, (*layer.samples.shape[:-3], *planes[0].shape))
+
+
+def _read_pixels(path: Path) -> np.ndarray:
+    """One grey or RGB image, upright and without alpha, as ``(height, width, channels)``."""
+    if (pixels := _read_stack(path)).ndim > 3:
+        raise ImageFileError(f"{path} has several pages; one grey or RGB image is needed here.")
+    return pixels

@@ -14,7 +14,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-import numpy as np
 from PIL.Image import DecompressionBombError
 
 from boostdenoise.atomic import replacing
@@ -49,23 +48,6 @@ _BY_SUFFIX = {suffix: kind for kind in _FORMATS for suffix in kind.writes + kind
 def is_image_name(path: Path) -> bool:
     """Whether the extension, in either case, is of a supported format."""
     return path.suffix.lower() in _BY_SUFFIX
-
-
-def is_folder(path: Path) -> bool:
-    """Whether `path` is a folder, and not an OME-Zarr image, which counts as a file."""
-    return path.suffix.lower() != ".zarr" and path.is_dir()
-
-
-def visible_entries(folder: Path) -> list[Path]:
-    """What is directly in `folder`, in order, less the hidden files that systems leave there."""
-    if not folder.is_dir():
-        raise ImageFileError(f"{folder} is not a folder.")
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """The files among `visible_entries`."""
-    return [path for path in visible_entries(folder) if not is_folder(path)]
 
 
 @contextmanager
@@ -115,23 +97,6 @@ def open_picture(path: Path) -> Iterator[Picture]:
         with _reading(path):
             picture = module.read(path, resources)
         yield replace(picture, layers=[_naming_errors(layer, path) for layer in picture.layers])
-
-
-def read_stack(path: Path) -> np.ndarray:
-    """Grey or RGB planes, upright and without alpha: ``(..., height, width, channels)``."""
-    with open_picture(path) as picture:
-        layer, *others = picture.layers
-        if others or len(layer.groups) > 1:
-            raise ImageFileError(f"{path} has pages or channels of several kinds; one is needed.")
-        planes = [layer.upright(index)[..., layer.groups[0]] for index in layer.indices()]
-    return np.reshape(planes, (*layer.samples.shape[:-3], *planes[0].shape))
-
-
-def read_pixels(path: Path) -> np.ndarray:
-    """One grey or RGB image, upright and without alpha, as ``(height, width, channels)``."""
-    if (pixels := read_stack(path)).ndim > 3:
-        raise ImageFileError(f"{path} has several pages; one grey or RGB image is needed here.")
-    return pixels
 
 
 def obstacle(picture: Picture, path: Path) -> str | None:

@@ -14,7 +14,7 @@ from boostdenoise import adapters
 from boostdenoise.atomic import replacing
 from boostdenoise.errors import ImageFileError, InputError, collected_warnings
 from boostdenoise.files.io import check_writable, obstacle, open_picture, write_picture, writing
-from boostdenoise.files.layers import Denoised, retyped
+from boostdenoise.files.layers import DenoisedLayer, retyped
 from boostdenoise.files.paths import Route
 from boostdenoise.files.picture import Layer, Picture
 from boostdenoise.files.sequences import stack_files, step_of
@@ -24,7 +24,7 @@ load_first_stage = lru_cache(maxsize=1)(adapters.load)
 
 
 @dataclass(frozen=True)
-class Job:
+class FileJob:
     """Everything that a worker needs. `options` go to `refine`.
 
     Attributes
@@ -54,7 +54,7 @@ class Job:
             layers = [stack_files(self.sources, scratch)] if is_sequence else picture.layers
             pairs = zip(layers, self._first_stages(layers, resources), strict=True)
             with collected_warnings() as warned:
-                results = [Denoised.of(*pair, self._options(), scratch) for pair in pairs]
+                results = [DenoisedLayer.of(*pair, self._options(), scratch) for pair in pairs]
             dtype, notes = self._choose_dtype(picture, results)
             notes += dict.fromkeys(warned)
             layers = [result.layer(_resolved(dtype, result.noisy)) for result in results]
@@ -83,7 +83,7 @@ class Job:
         return list(firsts)
 
     def _choose_dtype(
-        self, picture: Picture, results: list[Denoised]
+        self, picture: Picture, results: list[DenoisedLayer]
     ) -> tuple[str | None, list[str]]:
         """The caller's choice, or floats where rounding would destroy the result; and a note."""
         if self.dtype or not any(result.needs_floats() for result in results):
@@ -114,7 +114,7 @@ def _resolved(dtype: str | None, layer: Layer) -> np.dtype:
 
 
 def _write(
-    picture: Picture, route: Route, shown: Denoised, start: tuple[int, ...] = ()
+    picture: Picture, route: Route, shown: DenoisedLayer, start: tuple[int, ...] = ()
 ) -> list[str]:
     if route.preview:
         sheet = shown.preview(start)

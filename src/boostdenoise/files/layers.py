@@ -32,7 +32,7 @@ _FIRST_STAGE_ALONE: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Denoised:
+class DenoisedLayer:
     """A layer, and the result for each run of its samples as upright floats."""
 
     noisy: Layer
@@ -44,7 +44,7 @@ class Denoised:
     @classmethod
     def of(
         cls, noisy: Layer, first: Layer | None, options: dict[str, Any], scratch: IO[bytes]
-    ) -> Denoised:
+    ) -> DenoisedLayer:
         """Run `refine` with `options`, and keep the results in the file `scratch`."""
         if first and (first.upright_shape[:-1], first.groups) != (
             noisy.upright_shape[:-1],

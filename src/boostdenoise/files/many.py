@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 from boostdenoise.errors import InputError, warn
 from boostdenoise.files.io import is_image_name
-from boostdenoise.files.jobs import Job, load_first_stage
+from boostdenoise.files.jobs import FileJob, load_first_stage
 from boostdenoise.files.paths import PathLike, Route, Search, check_routes
 from boostdenoise.files.workers import FileResult, failure, run_jobs
 from boostdenoise.pipeline import refine
@@ -96,7 +96,7 @@ def denoise_files(
     options["progress"] = progress if is_one_job and not executor else False
     settings = first_stage, model, weights_name, _dtype_name(dtype), options
     jobs = [
-        Job(tuple(route.source for route in batch), pending, *settings)
+        FileJob(tuple(route.source for route in batch), pending, *settings)
         for batch in batches
         if (pending := tuple(route for route in batch if route.source not in results))
     ]

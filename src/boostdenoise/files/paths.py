@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from boostdenoise.errors import InputError
-from boostdenoise.files.io import is_folder, is_image_name, visible_entries
+from boostdenoise.errors import ImageFileError, InputError
+from boostdenoise.files.io import is_image_name
 
 PathLike = str | os.PathLike[str]
 
@@ -65,13 +65,8 @@ class Search:
                 raise InputError(
                     f"The output {self.output} is a file's name, but these inputs need a folder."
                 )
-        root = (
-            os.path.commonpath(
-                [os.path.normpath(path if is_folder(path) else path.parent) for path in self._paths]
-            )
-            if self.recursive
-            else None
-        )
+        tops = [os.path.normpath(path if is_folder(path) else path.parent) for path in self._paths]
+        root = os.path.commonpath(tops) if self.recursive else None
         targets = [output / os.path.relpath(s, root or s.parent) for s in self.sources]
         return [t.with_name(t.stem.removesuffix(".ome") + suffix) if suffix else t for t in targets]
 
@@ -95,20 +90,30 @@ class Search:
                 yield from self._walk(path, above)
 
 
+def is_folder(path: Path) -> bool:
+    """Whether `path` is a folder, and not an OME-Zarr image, which counts as a file."""
+    return path.suffix.lower() != ".zarr" and path.is_dir()
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """What is directly in `folder`, in order, less the hidden files that systems leave there."""
+    if not folder.is_dir():
+        raise ImageFileError(f"{folder} is not a folder.")
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
 def check_routes(routes: Sequence[Route], also_read: Path | None) -> None:
     """Refuse, before anything is written, outputs that would land on each other or on an input."""
     inputs = [*(route.source for route in routes), *filter(None, [also_read])]
     files = {_identity(path) for path in inputs} - {None}
     # An OME-Zarr image is a folder, which an output could hold or lie in.
-    holders = {_identity(folder) for folder in {p for path in inputs for p in path.parents}} - {
-        None
-    }
+    folders = {folder for path in inputs for folder in path.parents}
+    holders = set(map(_identity, folders)) - {None}
     claimed: dict[str, Path] = {}
     for route in routes:
         for target in filter(None, (route.target, route.preview)):
-            if _identity(target) in holders or files & set(
-                map(_identity, [target, *target.parents])
-            ):
+            lies_in = set(map(_identity, [target, *target.parents]))
+            if _identity(target) in holders or files & lies_in:
                 raise InputError(
                     f"{target} is an input, and those are never replaced. Choose another output."
                 )

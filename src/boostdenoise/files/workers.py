@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 
 from boostdenoise.errors import BoostDenoiseError
-from boostdenoise.files.jobs import Job
+from boostdenoise.files.jobs import FileJob
 from boostdenoise.files.paths import Route
 
 
@@ -42,7 +42,7 @@ def failure(route: Route, reason: str) -> FileResult:
     return FileResult(route.source, route.target, "failed", message)
 
 
-def run_jobs(jobs: Sequence[Job], executor: Executor | None) -> Iterator[FileResult]:
+def run_jobs(jobs: Sequence[FileJob], executor: Executor | None) -> Iterator[FileResult]:
     """Each route's result, as it finishes."""
     for results in _run_on(executor, jobs) if executor else map(_run, jobs):
         yield from results
@@ -68,7 +68,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _run(job: Job) -> list[FileResult]:
+def _run(job: FileJob) -> list[FileResult]:
     results: list[FileResult] = []
     try:
         for route, notes in zip(job.routes, job.run(), strict=True):
@@ -80,7 +80,7 @@ def _run(job: Job) -> list[FileResult]:
 
 
 def _run_on(
-    executor: Executor, jobs: Sequence[Job], retry: bool = True
+    executor: Executor, jobs: Sequence[FileJob], retry: bool = True
 ) -> Iterator[list[FileResult]]:
     futures, stranded = {}, []
     try:

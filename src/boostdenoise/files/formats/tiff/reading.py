@@ -16,7 +16,7 @@ from boostdenoise.files.formats import exif
 from boostdenoise.files.formats.directories import ENCODING_TAGS, Directories
 from boostdenoise.files.formats.tiff import ome
 from boostdenoise.files.formats.tiff.pages import Meaning
-from boostdenoise.files.formats.tiff.stacks import MISSING_PLANES, Form, Stack, stacks_of
+from boostdenoise.files.formats.tiff.stacks import MISSING_PLANES, Form, PageStack, stacks_of
 from boostdenoise.files.picture import Picture, check_size
 
 _DESCRIPTION, _COLOUR_TABLE, _XMP = 270, 320, 700
@@ -29,7 +29,7 @@ class Original:
     """An open TIFF, the stack behind each layer, and the OME-XML for a copy."""
 
     file: TiffFile
-    stacks: list[Stack]
+    stacks: list[PageStack]
     xml: str | None
 
 
@@ -101,7 +101,7 @@ def _survey(file: TiffFile) -> tuple[dict[int, Form], dict[int, str]]:
     return forms, tags
 
 
-def _check_whole(file: TiffFile, stacks: list[Stack]) -> None:
+def _check_whole(file: TiffFile, stacks: list[PageStack]) -> None:
     """tifffile only logs a broken chain of pages, or a description of axes that is cut off."""
     first, handle = file.pages.first, file.filehandle
     listed = [code for code, _ in Directories(cast(IO[bytes], handle)).entries(first.offset)]

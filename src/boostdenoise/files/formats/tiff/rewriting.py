@@ -26,7 +26,7 @@ from boostdenoise.files.formats.directories import JPEG_TAGS, Directories, Value
 from boostdenoise.files.formats.tiff import ome
 from boostdenoise.files.formats.tiff.pages import Meaning
 from boostdenoise.files.formats.tiff.reading import Original
-from boostdenoise.files.formats.tiff.stacks import Stack
+from boostdenoise.files.formats.tiff.stacks import PageStack
 from boostdenoise.files.picture import Layer
 
 _DESCRIPTION, _COLOUR_TABLE = 270, 320
@@ -74,7 +74,7 @@ def _entries(directories: Directories, tags: _Changes) -> dict[int, bytes | None
 
 
 def _put_pixels(
-    directories: Directories, stack: Stack, layer: Layer, taken: set[int]
+    directories: Directories, stack: PageStack, layer: Layer, taken: set[int]
 ) -> dict[int, _Changes]:
     """Write a stack's pixels, and return what has to change in the directories at each offset."""
     changes, page_shape = {}, stack.meaning(0).shape

@@ -26,7 +26,7 @@ class Form(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Stack:
+class PageStack:
     """Like pages as an array of `shape`, ``(..., height, width, samples)``.
 
     Attributes
@@ -80,7 +80,7 @@ class Stack:
         return meaning.samples(self.file.filehandle.read_array(dtype, page.size))
 
 
-def stacks_of(file: TiffFile, forms: dict[int, Form]) -> list[Stack]:
+def stacks_of(file: TiffFile, forms: dict[int, Form]) -> list[PageStack]:
     """The series that the file describes, and each run of like pages among the others.
 
     `forms` has an entry for the number of each full-size page.
@@ -91,11 +91,11 @@ def stacks_of(file: TiffFile, forms: dict[int, Form]) -> list[Stack]:
         pages = list(run)
         count = (len(pages),) if len(pages) > 1 else ()
         shape = count + forms[pages[0]].shape
-        stacks.append(Stack(file, pages, shape, "Q" * len(count)))
+        stacks.append(PageStack(file, pages, shape, "Q" * len(count)))
     return sorted(stacks, key=lambda stack: stack.pages[0])
 
 
-def _described(file: TiffFile, series: TiffPageSeries, forms: dict[int, Form]) -> Stack | None:
+def _described(file: TiffFile, series: TiffPageSeries, forms: dict[int, Form]) -> PageStack | None:
     if series.kind in ("generic", "uniform"):  # These are tifffile's guesses.
         return None
     key = series.keyframe
@@ -114,9 +114,11 @@ def _described(file: TiffFile, series: TiffPageSeries, forms: dict[int, Form]) -
 
     shape, axes, plane = series.shape, series.axes.replace("I", "Q"), Meaning.of(key).shape
     if series.kind == "shaped" and "S" not in key.axes and _has_channels_last(shape, axes):
-        return Stack(file, pages, shape, axes[:-3])
+        return PageStack(file, pages, shape, axes[:-3])
     leading = next((n for n in range(len(shape)) if prod(shape[:n]) == count), None)
-    return None if leading is None else Stack(file, pages, shape[:leading] + plane, axes[:leading])
+    return (
+        None if leading is None else PageStack(file, pages, shape[:leading] + plane, axes[:leading])
+    )
 
 
 def _has_channels_last(shape: tuple[int, ...], axes: str) -> bool:
