@@ -33,11 +33,10 @@ def test_the_readmes_examples_run():
     readme = (ROOT / "README.md").read_text("utf-8")
     noisy = as_bytes(with_noise(photograph(64, colour=True)))
     Image.fromarray(noisy).save("photo.jpg")
-    [code] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
-    exec(code, names := {})
+    exec("\n".join(re.findall(r"```python\n(.*?)```", readme, re.DOTALL)), names := {})
     assert names["better"].shape == names["noisy"].shape
-    [command] = re.findall(r"^boostdenoise (.*)", readme, re.MULTILINE)
-    assert main(shlex.split(command, comments=True)) == 0
+    commands = re.findall(r"^boostdenoise (.*)", readme, re.MULTILINE)
+    assert {main(shlex.split(command, comments=True)) for command in commands} == {0}
 
 
 @pytest.mark.parametrize(
