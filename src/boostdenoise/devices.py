@@ -56,7 +56,9 @@ def fast_precision(device: torch.device) -> torch.autocast:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        # The first also knows when torch was limited to fewer instructions than the CPU has.
+        in_use = torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = device.type == "cpu" and in_use and torch.cpu._is_avx512_bf16_supported()
     # Inside a caller's autocast the cache would outlive a step, and hide the weights' updates.
     return torch.autocast(device.type, torch.bfloat16, enabled=native, cache_enabled=False)
 
