@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from boostdenoise.networks.winograd import suits_winograd, winograd
+
 
 def conv(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Conv2d:
     """A convolution without bias that keeps the image's size."""
@@ -45,7 +47,14 @@ class ConvBlock(nn.Module):
         super()._load_from_state_dict(state, prefix, *rest)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.relu(self.first(x), inplace=True)) if self.hidden else x
+        if not self.hidden:
+            return x
+        # With few hidden channels, changing the memory layout would cost all that it saves.
+        if 2 * self.hidden > x.shape[1] and suits_winograd(x, self.first.weight):
+            x = x.contiguous()
+            return winograd(winograd(x, self.first.weight).relu_(), self.second.weight).add_(x)
+        x = channels_last(x)
+        return self.second(self.first(x).relu_()).add_(x)
 
 
 class ChannelNorm(nn.Module):
@@ -127,5 +136,6 @@ class TransformerBlock(nn.Module):
         self.ffn = GatedFeedForward(width, expansion)
 
     def forward(self, x: Tensor) -> Tensor:
+        x = channels_last(x)
         x = x + self.attn(self.norm1(x))
         return x + self.ffn(self.norm2(x))

@@ -66,5 +66,5 @@ class Extension(SavedNetwork):
         del seen, features, turned_features  # A tile's memory peaks in the blocks.
         x = self.encoder(x)
         x = x + channels_last(F.pixel_shuffle(self.up(self.middle(self.down(x))), 2))
-        change = F.pixel_shuffle(0.2 * self.head(self.decoder(x)) * cues.level, 2)
+        change = F.pixel_shuffle(0.2 * self.head(channels_last(self.decoder(x))) * cues.level, 2)
         return mean + change, single, turned

@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
+from torch.linalg import vector_norm
 
-from boostdenoise.networks.block import conv
+from boostdenoise.networks.block import channels_last, conv
 
 _HEAD_WIDTH = 64
 _CELL = 16  # The side of a square of places that share one window.
@@ -56,14 +57,14 @@ class MatchingBlock(nn.Module):
         self.key.load_state_dict(self.query.state_dict())
 
     def forward(self, x: Tensor) -> Tensor:
-        height, width = x.shape[-2:]
+        x, (height, width) = channels_last(x), x.shape[-2:]
         query, key, value = (
             rearrange(project(x), "n (head c) h w -> n (h w) head c", c=_HEAD_WIDTH)
             for project in (self.query, self.key, self.value)
         )
         length = _LENGTH * self.sharpness.clamp(-_SHARPEST, _SHARPEST)
         query, key = (
-            t * (length * (t.square().sum(-1, keepdim=True) + 1e-6).rsqrt()).to(t.dtype)
+            t * (length / (vector_norm(t, dim=-1, keepdim=True) + 1e-4)).to(t.dtype)
             for t in (query, key)
         )
         rows, columns = (_cells_and_windows(size, x.device) for size in (height, width))
@@ -79,4 +80,4 @@ class MatchingBlock(nn.Module):
             y=len(rows[0]),
             h=rows[0].shape[1],
         )[:, :height, :width]
-        return x + self.project_out((pooled - value.reshape_as(pooled)).permute(0, 3, 1, 2))
+        return self.project_out((pooled - value.reshape_as(pooled)).permute(0, 3, 1, 2)).add_(x)

@@ -139,7 +139,7 @@ class UTransformer(SavedNetwork):
                 x = channels_last(F.pixel_unshuffle(self.down[index - 1](x), 2))
             if embedding is not None:
                 x = x + self.shifts[index](embedding)[..., None, None]
-            x = stage(x)
+            x = channels_last(stage(x))
         return x
 
     def forward(self, noisy: Tensor, sigma: Sigma | NoiseModel = 0.0) -> Tensor:
