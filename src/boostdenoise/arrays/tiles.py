@@ -61,7 +61,7 @@ def map_tiles(
             return output
         pieces = [output] if isinstance(output, Tensor) else output
         results = results or [piece.new_zeros(*piece.shape[:-2], *size) for piece in pieces]
-        rows, columns = (_fade(*axis, pieces[0]) for axis in zip(window, size, strict=True))
+        rows, columns = (_fade(*axis, images[0]) for axis in zip(window, size, strict=True))
         for result, piece in zip(results, pieces, strict=True):
             cut(result, window).addcmul_(piece, rows[:, None] * columns)
     return results[0] if isinstance(output, Tensor) else tuple(results)

@@ -12,7 +12,7 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
 from boostdenoise.progress import Advance
-from boostdenoise.stage_two.estimate import Estimate, is_noiseless
+from boostdenoise.stage_two.estimate import Estimate, is_noiseless, local_energy
 from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
 from boostdenoise.stage_two.planes import Plane, Settings
 from boostdenoise.stage_two.probing import measured_share
@@ -40,50 +40,58 @@ def combine(
     plane: Plane, image: Cleared, ours: Estimate, settings: Settings, advance: Advance
 ) -> Combined:
     """Blend the first stage with our estimate, and mend the blend with similar patches."""
-    pilot, verdict = _blend(plane, image, ours, settings)
+    first = ours.best if plane.first is None else _without_spikes(plane.first, image)
+    verdict = _verdict(plane, first, image, ours, settings)
     if not (ours.repetition and verdict.reach):
-        return Combined(pilot, verdict)
-    strength = verdict.reach * float(np.interp(verdict.lacking, (0, 1), _WEIGHTS_OF_PATCHES))
-    on_tile = partial(_with_similar_patches, strength=strength, searches=settings.effort.searches)
-    tiled = pilot, image.noisy, ours.repetition.change
+        return Combined(ours.best.lerp(first, verdict.share), verdict)
+    on_tile = partial(_combined_tile, verdict=verdict, searches=settings.effort.searches)
+    tiled = first, ours.best, ours.repetition.improvement, image.noisy
     return Combined(map_noisy_tiles(on_tile, *tiled, noise=image.noise, advance=advance), verdict)
 
 
-def _blend(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) -> Combined:
+def _verdict(
+    plane: Plane, first: Tensor, image: Cleared, ours: Estimate, settings: Settings
+) -> Verdict:
     if plane.first is None:  # The bundled first stage is a part of our estimate already.
-        return Combined(ours.best, Verdict(share=0.0, reach=1.0))
+        return Verdict(share=0.0, reach=1.0)
     if is_noiseless(image):
-        return Combined(plane.first, Verdict(share=1.0, reach=0.0))
-    first, noisy = (_without_spikes(x, image) for x in (plane.first, plane.noisy))
-    share, reach, lacking = verdict = judge(first, ours, noisy, image.noise)
+        return Verdict(share=1.0, reach=0.0)
+    noisy = _without_spikes(plane.noisy, image)
+    verdict = judge(first, ours, noisy, image.noise)
     if plane.rerun and ours.repetition and image.noise.is_white and noisy is image.noisy:
-        share = measured_share(share, plane.rerun, first, image, settings)
-    blend = ours.best.lerp(first, share)
-    if ours.repetition:  # Blending dilutes the extension's improvement, which is put back.
-        lacks = min(max(share * lacking, 0), 1)
-        blend.add_(ours.repetition.improvement, alpha=_RESTORED * reach * lacks)
-    return Combined(blend, verdict._replace(share=share))
+        share = measured_share(verdict.share, plane.rerun, first, image, settings)
+        return verdict._replace(share=share)
+    return verdict
 
 
 def _without_spikes(shown: Tensor, image: Cleared) -> Tensor:
     return shown if image.spikes is None else torch.where(image.spikes, image.noisy, shown)
 
 
-def _with_similar_patches(
-    pilot: Tensor,
+def _combined_tile(
+    first: Tensor,
+    ours: Tensor,
+    improvement: Tensor,
     noisy: Tensor,
-    change: Tensor,
     noise: NoiseModel,
-    strength: float,
+    verdict: Verdict,
     searches: tuple[Search, ...],
 ) -> Tensor:
+    share, reach, lacking = verdict
+    # Blending dilutes the extension's improvement, which is put back.
+    diluted = min(max(share * lacking, 0), 1)
+    pilot = ours.lerp(first, share).add_(improvement, alpha=_RESTORED * reach * diluted)
+
     variance = noise.variance_at(pilot).mean(1, keepdim=True)
     variance = variance + 0.01 * variance.mean() + 1e-20
+    change = local_energy(improvement)
     weight = change / (change + _HALF_CHANGE * variance)
     weight = (weight - _LEAST_WEIGHT).clamp_min_(0) / (1 - _LEAST_WEIGHT)
-    level = _ASSUMED_LEVEL * variance.sqrt()
-    result, opponent = to_opponent(pilot), to_opponent(noisy)
+    strength = reach * float(np.interp(lacking, (0, 1), _WEIGHTS_OF_PATCHES))
+
+    level, wanted = _ASSUMED_LEVEL * variance.sqrt(), weight > 0
+    mended, opponent = to_opponent(pilot), to_opponent(noisy)
     for search in searches:
-        seen = result.lerp(opponent, _PUT_BACK)
-        result = nonlocal_estimate(seen, result, level, weight > 0, noise, search)
-    return pilot.lerp(from_opponent(result), strength / pilot.shape[1] ** 0.5 * weight)
+        seen = mended.lerp(opponent, _PUT_BACK)
+        mended = nonlocal_estimate(seen, mended, level, wanted, noise, search)
+    return pilot.lerp(from_opponent(mended), strength / pilot.shape[1] ** 0.5 * weight)

@@ -15,8 +15,8 @@ _MOST_HELD_OUT = 48
 
 def _detail(image: Tensor) -> Tensor:
     """Each cell's mean squared difference between diagonal neighbours."""
-    shifted = F.pad(image, (1, -1, 1, -1), mode="replicate")
-    return F.avg_pool2d(shifted.sub_(image).square_(), CELL).mean(1).flatten()
+    steps = (F.pad(c, (1, -1, 1, -1), mode="replicate").sub_(c) for c in image.split(1, 1))
+    return torch.cat([F.avg_pool2d(step.square_(), CELL) for step in steps]).mean(0).flatten()
 
 
 class CropSampler:

@@ -31,16 +31,19 @@ class Repetition(NamedTuple):
     Attributes
     ----------
     improvement
-        Its change to the mean of the U-Transformer's results in two orientations.
-    change
-        The local energy of that.
+        Its change to the mean of the U-Transformer's results in two orientations. It is small, so
+        half precision holds it.
     doubt
-        That of the difference between the two results, which any detail causes, repeated or not.
+        The mean squared difference of those two results, which any detail causes, repeated or not.
     """
 
     improvement: Tensor
-    change: Tensor
-    doubt: Tensor
+    doubt: float
+
+
+def local_energy(improvement: Tensor) -> Tensor:
+    """A one-channel map of where the extension found most."""
+    return wide_blur(improvement.square().mean(1, keepdim=True).float(), 4)
 
 
 class Estimate(NamedTuple):
@@ -65,9 +68,17 @@ def denoise(
 
 
 def estimate(
-    adapted: UTransformer | None, image: Cleared, views: int, advance: Advance = unwatched
+    adapted: UTransformer | None,
+    image: Cleared,
+    views: int,
+    advance: Advance = unwatched,
+    *,
+    keeps_plain: bool = True,
 ) -> Estimate:
-    """With the bundled networks or, if there is one, the network that was adapted to the noise."""
+    """With the bundled networks or, if there is one, the network that was adapted to the noise.
+
+    Without `keeps_plain` the best estimate stands for the plain one too, which saves its memory.
+    """
     if is_noiseless(image):
         return Estimate(image.noisy.clone(), image.noisy.clone())
     network = adapted or bundled(UTransformer, image.noisy.device)
@@ -79,9 +90,17 @@ def estimate(
     if adapted or not views:  # The extension can read only the bundled network's features.
         plain = restored(denoise(network, noisy, noise, advance))
         return Estimate(plain, plain)
-    on_tile = partial(extended, network, bundled(Extension, noisy.device), views=views)
-    best, plain, *found = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
-    return Estimate(restored(best), restored(plain), Repetition(*found))
+    extension = bundled(Extension, noisy.device)
+
+    def on_tile(tile: Tensor, noise: NoiseModel) -> tuple[Tensor, ...]:
+        best, plain, turned = extended(network, extension, tile, noise, views)
+        improvement = (best - plain.lerp(turned, 0.5)).bfloat16()
+        doubt = (plain - turned).square_().mean(1)
+        return (improvement, doubt, best, plain) if keeps_plain else (improvement, doubt, best)
+
+    improvement, doubt, *results = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
+    results = list(map(restored, results))
+    return Estimate(results[0], results[-1], Repetition(improvement, float(doubt.mean())))
 
 
 def extended(
@@ -90,8 +109,8 @@ def extended(
     noisy: Tensor,
     noise: NoiseModel,
     views: int = 1,
-) -> tuple[Tensor, ...]:
-    """The extension's result, the U-Transformer's, and the fields of `Repetition`."""
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The extension's result, and the U-Transformer's upright and turned."""
     channels, height, width = noisy.shape[1:]
     padded = pad_to_multiple(noisy, network.multiple)
     used = used_channels(torch.tensor([channels], device=noisy.device))
@@ -103,10 +122,4 @@ def extended(
         return [from_opponent(unorient(r, view)[:, :channels, :height, :width]) for r in results]
 
     best, plain, turned = run(0)
-    mean = plain.lerp(turned, 0.5)
-    change, doubt = (
-        wide_blur(difference.square_().mean(1, keepdim=True), 4)
-        for difference in (best - mean, plain - turned)
-    )
-    best = sum((run(view)[0] for view in _VIEWS[1:views]), best) / views
-    return best, plain, best - mean, change, doubt
+    return sum((run(view)[0] for view in _VIEWS[1:views]), best) / views, plain, turned

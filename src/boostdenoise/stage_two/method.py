@@ -51,7 +51,7 @@ def _refine(
     adaptation = _adaptation(network, images, settings, part(advance, 0.2))
 
     wanted = [index for index, plane in enumerate(planes) if plane.is_wanted]
-    pooled, estimates = _estimates(adaptation.network, images, wanted, settings, part(advance, 0.4))
+    pooled, estimates = _estimates(adaptation.network, planes, images, settings, part(advance, 0.4))
 
     each = part(advance, 0.2 / len(wanted))
     combined = [
@@ -82,17 +82,21 @@ def _adaptation(
 
 def _estimates(
     adapted: UTransformer | None,
+    planes: Sequence[Plane],
     images: list[Cleared],
-    wanted: Sequence[int],
     settings: Settings,
     advance: Advance,
 ) -> tuple[list[Cleared], list[Estimate]]:
     """The wanted planes, in a series averaged with their neighbours, and the estimate of each."""
     views = settings.effort.views
     if settings.is_series and len(images) > 1:
+        wanted = [index for index, plane in enumerate(planes) if plane.is_wanted]
         return estimate_series(adapted, images, wanted, views, advance)
     each = part(advance, 1 / len(images))
-    return images, [estimate(adapted, image, views, each) for image in images]
+    return images, [
+        estimate(adapted, image, views, each, keeps_plain=plane.first is None)
+        for plane, image in zip(planes, images, strict=True)
+    ]
 
 
 def _combined(

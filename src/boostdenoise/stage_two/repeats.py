@@ -17,7 +17,7 @@ from boostdenoise.progress import Advance, part
 from boostdenoise.stage_two.combine import Combined
 from boostdenoise.stage_two.corrector import BATCH, Corrector, train_corrector
 from boostdenoise.stage_two.crops import CropSampler
-from boostdenoise.stage_two.estimate import Estimate
+from boostdenoise.stage_two.estimate import Estimate, local_energy
 from boostdenoise.stage_two.guard import Guard, unclipped
 from boostdenoise.stage_two.planes import Settings
 from boostdenoise.stage_two.recurrence import recurrence
@@ -57,7 +57,9 @@ def correct_repeats(
     samplers, amounts = {}, {}
     for index, (result, ours, image) in enumerate(zip(results, estimates, images, strict=True)):
         if _can_be_guarded(image) and result.verdict.reach and (fitted or ours.repetition):
-            change = ours.repetition.change if ours.repetition else image.noisy[:, :1] * 0
+            change = local_energy(
+                ours.repetition.improvement if ours.repetition else image.noisy * 0
+            )
             sampler = CropSampler(image.noisy, result.image, change, image.noise, seed)
             if amount := _BORROWED if fitted else _amount(sampler, ours, settings):
                 samplers[index], amounts[index] = sampler, amount
@@ -86,8 +88,8 @@ def _can_be_guarded(image: Cleared) -> bool:
 def _amount(sampler: CropSampler, ours: Estimate, settings: Settings) -> float:
     """From 0 to 1, how much an image repeats itself: within the extension's reach or beyond it."""
     assert ours.repetition
-    change, doubt = (float(energy.sum()) for energy in ours.repetition[1:])
-    nearby = np.interp(change / (doubt + 1e-30), _NEARBY, (0, 1))
+    change = float(sampler.repeats.mean())
+    nearby = np.interp(change / (ours.repetition.doubt + 1e-30), _NEARBY, (0, 1))
     distant = np.interp(recurrence(sampler, settings.seed), _DISTANT, (0, 1))
     amount = float(max(nearby, distant, settings.effort.least_repetition))
     return amount if amount >= _LEAST_REPETITION else 0.0

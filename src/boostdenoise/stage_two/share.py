@@ -60,11 +60,10 @@ def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Ve
     if ours.repetition is None:
         step = _read(_FROM_EITHER, fault)
         return Verdict(1 - step, step)
-    improvement, _, doubt = ours.repetition
-    difference = first - ours.best
-    distance, improved = (_mean_product(x, x) + 1e-30 for x in (difference, improvement))
-    likeness = min(_PEER_DISTANCE * float(doubt.mean()) / distance, 1) ** 2
-    lacking = -_mean_product(difference, improvement) / improved
+    improvement, doubt = ours.repetition
+    (distance, along), (_, improved) = _mean_products(first, ours.best, improvement)
+    likeness = min(_PEER_DISTANCE * doubt / (distance + 1e-30), 1) ** 2
+    lacking = -along / (improved + 1e-30)
     from_peer = min(_read(_FROM_PEER, fault), _read(_LONGEST_BY_LACKING, lacking))
     step = likeness * from_peer + (1 - likeness) * _read(_FROM_STRANGER, fault)
     return Verdict(1 - step, max(likeness * _read(_REACH_BY_FAULT, fault), step), lacking)
@@ -74,8 +73,11 @@ def _read(curve: tuple[Sequence[float], Sequence[float]], at: float) -> float:
     return float(np.interp(at, *curve))
 
 
-def _mean_product(a: Tensor, b: Tensor) -> float:
-    return float(a.flatten() @ b.flatten()) / a.numel()
+def _mean_products(first: Tensor, ours: Tensor, improvement: Tensor) -> list[list[float]]:
+    """Of the difference and the improvement, summed strip by strip, which bounds the memory."""
+    strips = zip(*(image.split(256, -2) for image in (first, ours, improvement)), strict=True)
+    pairs = (torch.cat([a - b, improved]).flatten(1) for a, b, improved in strips)
+    return (torch.stack([pair @ pair.T for pair in pairs]).sum(0) / ours.numel()).tolist()
 
 
 def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> list[float]:
