@@ -18,6 +18,7 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import find_patterns, notable, roughly_cleared
 from boostdenoise.noise.photons import photon_counts
 from boostdenoise.noise.robust import MEDIAN_MAGNITUDE
+from boostdenoise.noise.texture import whitened_as_far_as_doubted
 
 
 def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
@@ -29,14 +30,16 @@ def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
         return NoiseModel.white(finest_detail(images))
     limits = clipping_limits(images)
     blocks = sample_blocks(images, limits)
-    if blocks.is_print.mean() > 0.5:
-        return _beneath_print(images, blocks, limits)
     patterns = find_patterns(typical)
     if patterns.has_patterns:
         images = [roughly_cleared(image, patterns) for image in images]
         limits = clipping_limits(images)
         blocks = sample_blocks(images, limits)
     random = _random_part(images, _without_print(blocks), limits)
+    if blocks.is_print.mean() > 0.5:  # The blocks that seem blank may be print as well.
+        beneath = _beneath_print(blocks, limits)
+        if not 0.5 < random.deviation(typical) / (beneath.deviation() + 1e-20) < 2:
+            return beneath
     return random.with_patterns_of(notable(patterns, random.effective_sigma(typical)))
 
 
@@ -45,25 +48,23 @@ def _without_print(blocks: Blocks) -> Blocks:
 
 
 def _beneath_print(
-    images: Sequence[Tensor], blocks: Blocks, limits: tuple[float, float]
+    blocks: Blocks, limits: tuple[float, float]
 ) -> NoiseModel:
-    """What the blank paper shows, unless the blocks that seem blank are print as well."""
     grey = torch.from_numpy(blocks.grey[blocks.is_print])
     beneath = noise_beneath_print(grey) * math.sqrt(blocks.mean.shape[1])
-    beneath = min(beneath, finest_detail(images))
-    blank = fit_blocks(_without_print(blocks), limits)
-    is_borne_out = blank.effective_sigma() < 2 * beneath
-    return blank if is_borne_out else replace(NoiseModel.white(beneath), clip=limits)
+    return _within_finest_detail(NoiseModel.white(beneath, limits), blocks)
 
 
 def _random_part(
     images: Sequence[Tensor], blocks: Blocks, limits: tuple[float, float]
 ) -> NoiseModel:
     model = fit_blocks(blocks, limits)
-    if model.is_white and (levels := fit_levels(blocks)) is not None:
+    if (levels := fit_levels(blocks, model)) is not None:
         return replace(fit_blocks(blocks.evened(levels), limits), levels=levels)
-    model = with_grain(model, images, limits)
-    return _within_finest_detail(model, blocks) if model.is_white else model
+    grainy = with_grain(model, images, limits)
+    if grainy is model and not (model.is_white or model.couples_channels):
+        grainy = whitened_as_far_as_doubted(model, blocks)
+    return _within_finest_detail(grainy, blocks) if grainy.is_white else grainy
 
 
 def _within_finest_detail(model: NoiseModel, blocks: Blocks) -> NoiseModel:

@@ -1,12 +1,14 @@
 """The grain of an instrument's noise: its spectrum in two dimensions, and its distribution.
 
-Both are measured on the flattest patches. They enter the model only where they are plainly unlike
-a camera's, and as steady from patch to patch as only noise is.
+Both are measured on the flattest patches. A texture can be directed or lopsided as well, so they
+enter the model only where they also behave as noise does: it is equally strong everywhere, its
+Fourier coefficients are Gaussian, and averaging makes its values so too.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,24 +16,34 @@ from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.blocks import clipped_share, cut_blocks, is_live
-from boostdenoise.noise.graphics import noise_beneath_grating
 from boostdenoise.noise.model import FREQUENCIES, SCORES, NoiseModel
 
 SIDE = 32
-_MOST_PATCHES, _FEWEST_PATCHES = 500, 60
+_MOST_PATCHES, _FEWEST_PATCHES = 400, 60
 _FLAT_SHARE = 0.25
-_STEADY = 0.25  # Gaussian noise alone has an unsteadiness of about 0.11.
-_SKEWED, _HEAVY = 0.3, 3.8  # The skewness and kurtosis from which the bundled network errs.
+_DIRECTED = 2.2  # The power in one direction over that across it.
+_STEADY = 0.42  # Noise alone has an unsteadiness of 0.15 to 0.35, the more the longer its streaks.
+_REGULAR, _IRREGULAR = 0.42, 0.73  # Noise has a fluctuation of 0.58, which is Euler's constant.
+_WAVY = -0.5  # The excess kurtosis of a sinusoid is -1.5.
+_SKEWED, _HEAVY = 0.3, 0.8  # The skewness and excess kurtosis from which the bundled network errs.
 
 _DOWN, _ACROSS = np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2, indexing="ij")
 _RADIUS, _ANGLE = np.hypot(_DOWN, _ACROSS), np.arctan2(_DOWN, _ACROSS)
 _RING = np.abs(np.log(_RADIUS[..., None].clip(1e-3) / FREQUENCIES)).argmin(-1)
+_CIRCLE = np.round(_RADIUS.clip(max=0.5) * SIDE).astype(int)
 _FINE = (_RADIUS > 0.15) & (_RADIUS <= 0.5)
 _SECTORS = np.array([_FINE & (np.cos(2 * (_ANGLE - a)) > 0.7) for a in np.r_[0 : np.pi : 13j][:-1]])
 _TAPER = np.outer(*[np.sin(np.pi * (np.arange(SIDE) + 0.5) / SIDE) ** 1.5] * 2)
 _TRENDS = np.linalg.qr(
     np.polynomial.polynomial.polyvander2d(*np.indices((SIDE, SIDE)) / SIDE, (2, 2)).reshape(-1, 9)
 )[0]
+
+
+class _Shape(NamedTuple):
+    """A typical patch's departure from a Gaussian, in which both are 0."""
+
+    skewness: float
+    kurtosis: float
 
 
 def with_grain(
@@ -41,10 +53,6 @@ def with_grain(
     pixels = _patches(images, limits)
     if len(pixels) < _FEWEST_PATCHES:
         return model
-    beneath = None if model.couples_channels else noise_beneath_grating(pixels.mean(1))
-    if beneath is not None:
-        beneath *= math.sqrt(pixels.shape[1])
-        return NoiseModel.white(beneath) if model.deviation(pixels) > 1.5 * beneath else model
     trends = pixels.new_tensor(_TRENDS)
     shading = (pixels.flatten(2) @ trends @ trends.T).view_as(pixels)
     deviation = model.variance_at(shading).sqrt().clamp_min(1e-3 * model.deviation() + 1e-9)
@@ -52,12 +60,18 @@ def with_grain(
     taper = patches.new_tensor(_TAPER / np.sqrt(np.square(_TAPER).sum()))
     powers = torch.view_as_real(torch.fft.fft2(patches * taper)).square().sum(-1).numpy() + 1e-12
     flat, flatter_half, power = _flattest(powers)
-    unsteadiness = _unsteadiness(powers[flatter_half], power)
-    rings = np.sqrt([power[ring == _RING].mean() for ring in range(len(FREQUENCIES))])
-    is_directed = _is_directed(power, unsteadiness)
+    surround = box_blur(patches[flat][None], 3)[0]
+    averaged = _shape(box_blur(patches[flat][None], 1)[0] - surround)
+    unsteadiness, fluctuation = _behaviour_of_ridges(powers[flatter_half], power)
+
+    if (fluctuation < _REGULAR or averaged.kurtosis < _WAVY) and not model.couples_channels:
+        return _beneath_grating(model, powers[flat], deviation.flatten(0, 1)[flat])
+    is_directed = _is_directed(power) and unsteadiness < _STEADY and averaged.kurtosis < _HEAVY
     distribution = None
-    if unsteadiness < _STEADY and not model.couples_channels:
-        distribution = _distribution(patches[flat], pixels.flatten(0, 1)[flat], model, limits)
+    if fluctuation < _IRREGULAR and not model.couples_channels:
+        detail = patches[flat] - surround
+        distribution = _distribution(detail, averaged, pixels.flatten(0, 1)[flat], limits)
+    rings = np.sqrt([power[ring == _RING].mean() for ring in range(len(FREQUENCIES))])
     if not (is_directed or distribution or is_hollow(rings)):
         return model
     # In colour, the channels keep the correlation that was found between them.
@@ -87,35 +101,6 @@ def _patches(images: Sequence[Tensor], limits: tuple[float, float]) -> Tensor:
     return patches[is_live(patches) & (clipped_share(patches, limits) < 0.2)]
 
 
-def _is_directed(power: np.ndarray, unsteadiness: float) -> bool:
-    """Whether one direction has more power than the one across it, beyond what texture may give."""
-    sectors = np.array([power[sector].mean() for sector in _SECTORS])
-    contrast = sectors / np.roll(sectors, len(sectors) // 2)
-    ridge = _SECTORS[contrast.argmax()]
-    # Waves and wood grain are directed too, but come and go, and fade towards fine scales.
-    fading = power[ridge & (_RADIUS < 0.25)].max() / power[ridge & (_RADIUS > 0.35)].max()
-    doubt = unsteadiness * (1 + math.log(np.clip(fading, 1, 20)))
-    return math.log(contrast.max()) > 0.45 + 1.3 * doubt
-
-
-def _distribution(
-    patches: Tensor, pixels: Tensor, model: NoiseModel, limits: tuple[float, float]
-) -> tuple[float, ...] | None:
-    """The flat patches' distribution, if it is lopsided or heavy-tailed for no familiar reason."""
-    noise = (patches - box_blur(patches[None], 3)[0]).flatten(1).numpy()
-    scores = noise / noise.std(1, keepdims=True)
-    skews, kurtoses = (scores**2 * scores).mean(1), np.square(scores**2).mean(1)
-    # Clipping cuts off one tail, which skews a Gaussian by about this much.
-    low, high = ((pixels == limit).float().mean((1, 2)).numpy() for limit in limits)
-    lower, upper = np.quantile(skews - 2.1 * (low**0.65 - high**0.65), (0.25, 0.75))
-    has_long_tail = lower > _SKEWED or np.quantile(kurtoses, 0.25) > _HEAVY
-    # Photon noise and speckle, which grow with brightness, have a long bright tail.
-    if not (upper < -_SKEWED or (has_long_tail and model.is_uniform)):
-        return None
-    ranks = torch.special.ndtr(torch.tensor(SCORES)).numpy()
-    return tuple(np.quantile(noise / noise.std(), ranks))
-
-
 def _flattest(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The flat patches, the flatter half of all, and the power spectrum of the flat ones."""
     power = np.median(powers[:: len(powers) // 64 + 1], 0)
@@ -141,8 +126,57 @@ def _smoothed(power: np.ndarray) -> np.ndarray:
     return power
 
 
-def _unsteadiness(powers: np.ndarray, power: np.ndarray) -> float:
-    """How much the level varies between patches, in the stronger half of the fine frequencies."""
+def _is_directed(power: np.ndarray) -> bool:
+    sectors = np.array([power[sector].mean() for sector in _SECTORS])
+    return bool((sectors > _DIRECTED * np.roll(sectors, len(sectors) // 2)).any())
+
+
+def _behaviour_of_ridges(powers: np.ndarray, power: np.ndarray) -> tuple[float, float]:
+    """How the frequencies that stand out from their circle vary from patch to patch.
+
+    The unsteadiness is the deviation of their joint log power, which is large for grass or waves.
+    The fluctuation is the log of each one's mean over its geometric mean, and 0 for a grating.
+    """
     smooth = _smoothed(power)
-    strong = _FINE & (smooth > np.median(smooth[_FINE]))
-    return float(np.log((powers[:, strong] / smooth[strong]).mean(1)).std())
+    floors = np.array([np.quantile(smooth[_CIRCLE == c], 0.25) for c in range(_CIRCLE.max() + 1)])
+    weight = np.maximum(smooth / floors[_CIRCLE] - 1.3, 1e-3) * (_RADIUS > 0.1)
+    weight /= weight.sum()
+    relative = powers / powers.mean(0)
+    unsteadiness = np.log(np.einsum("nij,ij->n", relative, weight)).std()
+    return float(unsteadiness), float(-(np.log(relative).mean(0) * weight).sum())
+
+
+def _beneath_grating(model: NoiseModel, powers: np.ndarray, deviation: Tensor) -> NoiseModel:
+    """A grating takes few frequencies, and leaves the others to the noise."""
+    beneath = math.sqrt(np.quantile(powers, 0.25) / math.log(4 / 3))
+    if model.is_white and beneath > 0.8:
+        return model
+    return NoiseModel.white(beneath * float(deviation.square().mean().sqrt()), model.clip)
+
+
+def _shape(detail: Tensor) -> _Shape:
+    squares = detail.square()
+    variance = squares.mean((1, 2)) + 1e-12
+    skewness = (squares * detail).mean((1, 2)) / variance**1.5
+    kurtosis = squares.square().mean((1, 2)) / variance**2 - 3
+    return _Shape(float(skewness.median()), float(kurtosis.median()))
+
+
+def _distribution(
+    detail: Tensor, averaged: _Shape, pixels: Tensor, limits: tuple[float, float]
+) -> tuple[float, ...] | None:
+    """The flat patches' distribution, if it is lopsided or heavy-tailed for no familiar reason."""
+    skewness, kurtosis = _shape(detail)
+    # Clipping cuts off one tail, which skews a Gaussian by about this much.
+    low, high = (float((pixels == limit).float().mean((1, 2)).median()) for limit in limits)
+    is_dark_tailed = skewness - 2.1 * (low**0.65 - high**0.65) < -_SKEWED
+    # Photon noise and speckle have a long bright tail, and the kurtosis that goes with it.
+    is_heavy_tailed = kurtosis - 2 * max(skewness, 0) ** 2 > _HEAVY
+    # Stars, gravel and lettering span several pixels, so averaging brings their tails out.
+    if not (
+        (is_dark_tailed and averaged.skewness > skewness / 2)
+        or (is_heavy_tailed and averaged.kurtosis < kurtosis / 3)
+    ):
+        return None
+    ranks = torch.special.ndtr(torch.tensor(SCORES)).numpy()
+    return tuple(np.quantile((detail / detail.std()).numpy(), ranks))

@@ -14,6 +14,8 @@ from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.arrays.tiles import map_tiles
+from boostdenoise.noise.blocks import cut_blocks
+from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.robust import MEDIAN_MAGNITUDE, middle, spread
 
@@ -23,6 +25,7 @@ _STANDS_OUT, _FAR_OUT = 5.0, 8.0  # In local deviations.
 _LEAST_DEVIATION = 0.004  # Of the range: in a clean picture a step or two of rounding is no spike.
 _CELLS = 5  # Along each side, over which impulses must be spread evenly.
 _ROUNDS = 4
+_DENSE = 0.08  # The share from which impulses sway a median.
 _STUCK_DENSITY = 30.0  # Several times what a true value can reach, however well it is foreseen.
 _DISTANCE = np.hypot(*np.mgrid[-2:3, -2:3]).ravel()
 
@@ -52,6 +55,32 @@ def find_impulses(image: Tensor) -> tuple[float, tuple[float, ...]]:
     image = middle(image, _SIDE // math.isqrt(len(image) + 1))
     if min(image.shape[-2:]) < 2 * _BLOCK:
         return 0, ()
+    shares = {limit: _stuck_share(image, limit) for limit in clipping_limits([image])}
+    if sum(shares.values()) > _DENSE:
+        return sum(shares.values()), tuple(limit for limit, share in shares.items() if share)
+    return _sparse_impulses(image)
+
+
+def _stuck_share(image: Tensor, limit: float) -> float:
+    """The typical share of values at `limit`, in blocks whose other values stay far from it."""
+    blocks = cut_blocks([image], _BLOCK // 2, _BLOCK // 2).flatten(2).flatten(0, 1)
+    is_free = (blocks > image.min()) & (blocks < image.max())
+    lowest, highest = blocks.where(is_free, math.inf).amin(1), blocks.where(is_free, -math.inf).amax(1)
+    is_far = torch.maximum(lowest - limit, limit - highest) > (highest - lowest) / 2
+    is_far &= is_free.sum(1) > 8
+    if is_far.float().mean() < 0.1:
+        return 0
+    at_limit = (blocks[is_far] == limit).float()
+    # Ink comes in strokes, or in dots that keep their distance. Impulses ignore each other.
+    grid = at_limit.unflatten(1, (-1, _BLOCK // 2))
+    share = float(at_limit.mean())
+    pairs = [float((g[:, 1:] * g[:, :-1]).mean()) for g in (grid, grid.mT)]
+    is_independent = all(0.6 * share**2 < pair < 1.5 * share**2 for pair in pairs)
+    return share if is_independent else 0
+
+
+def _sparse_impulses(image: Tensor) -> tuple[float, tuple[float, ...]]:
+    """Those that are few enough to stand out from the median of their neighbours."""
     residual = image - _median(image)
     deviation = _local_deviation(residual)
     places = (residual.abs() > _STANDS_OUT * deviation)[:, 2:-2, 2:-2].nonzero()
@@ -116,7 +145,9 @@ def filled_in(image: Tensor, noise: NoiseModel, estimate: Tensor | None = None) 
 def _fill(noise: NoiseModel, image: Tensor, estimate: Tensor | None = None) -> Tensor:
     """Each round predicts every value from the others, and weighs how likely it is an impulse."""
     prior = _prior(image, noise)
-    filled, trust = _median(image), torch.ones_like(image)
+    trust = (prior < _STUCK_DENSITY).to(image)
+    nearby, count = box_blur(torch.stack([image * trust, trust]), 2)
+    filled = _median(image.where(trust > 0, nearby / (count + 1e-6)))
     for remaining in reversed(range(_ROUNDS)):
         predicted = _interpolated(filled, trust)
         # How far off the predictions are around each value, leaving that value out.
@@ -140,7 +171,7 @@ def _prior(image: Tensor, noise: NoiseModel) -> Tensor:
     for value in noise.stuck_values:
         # A change of scale may have rounded it.
         stuck = ((image - value).abs() < 1e-6 * max(abs(value), 1)).to(image)
-        is_saturated = box_blur(stuck[None], 3)[0] > 0.15 + noise.impulses
+        is_saturated = box_blur(stuck[None], 3)[0] > 0.2 + noise.impulses
         prior += stuck * torch.where(is_saturated, noise.impulses, _STUCK_DENSITY)
     return prior
 

@@ -1,4 +1,4 @@
-"""A level of white noise that varies over the image, as after shading correction."""
+"""A level of noise that varies over the image, as after shading correction."""
 
 from functools import reduce
 
@@ -6,33 +6,48 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.noise.blocks import BAND, Blocks
+from boostdenoise.noise.blocks import BAND, FREQUENCY, Blocks
+from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 _KNOTS, _BRIGHTNESS_KNOTS = 11, 6
 _MOST_BLOCKS, _FEWEST_BLOCKS = 1000, 60
 _SPREAD = 0.14  # The standard error of a block's log variance.
 _STIFFNESS, _TENSION = 0.35, 0.01
 _LEAST_RANGE = 1.3  # From the calmest tenth of the image to the noisiest.
-_LEAST_IMPROVEMENT = 0.2  # In mean log-likelihood, over a level that follows brightness alone.
+# Over a level that follows brightness alone: in mean log-likelihood, and in units of the misfit that
+# remains. Texture varies over the image too, but not smoothly.
+_LEAST_IMPROVEMENT, _LEAST_RELATIVE_IMPROVEMENT = 0.3, 2.1
 _GRID = 32
 
 
-def fit_levels(blocks: Blocks) -> np.ndarray | None:
-    """A grid of factors on the deviation, or None if brightness explains the level as well."""
-    if len(blocks) < _FEWEST_BLOCKS:
+def fit_levels(blocks: Blocks, model: NoiseModel) -> np.ndarray | None:
+    """A grid of factors on the deviation, or None if brightness explains the level as well.
+
+    `model` is the best one without such a grid. A camera's own smoothing, which couples the
+    channels, follows the scene and would pass for a level.
+    """
+    if len(blocks) < _FEWEST_BLOCKS or model.couples_channels:
         return None
     blocks = blocks[np.random.default_rng(0).permutation(len(blocks))[:_MOST_BLOCKS]]
-    energy = blocks.energy.mean(1)
-    fine, coarse = (energy[:, np.isin(BAND, bands)].mean(1) + 1e-14 for bands in ((4, 5), (2, 3)))
+    energy = blocks.energy.mean(1) / np.square(model.amplitude_at(FREQUENCY)[0], dtype=np.float32)
+    amplitude = model.amplitude_at(np.array(FREQUENCIES))[0]
+    finest = max(3, np.flatnonzero(amplitude > 0.25 * amplitude.max())[-1])
+    fine, coarse = (
+        energy[:, np.isin(BAND, (band - 1, band))].mean(1) + 1e-14 for band in (finest, finest - 2)
+    )
     measured = torch.from_numpy(np.log(fine)).float()
     # Texture is stronger in the coarse bands. Where it shows, a block gives only an upper bound.
     texture = np.maximum(coarse / fine - 1.25, 0) + np.maximum(blocks.kurtosis - 4.5, 0) / 2
     doubt = torch.from_numpy(np.hypot(_SPREAD, 1.2 * texture)).float()
     brightness = torch.from_numpy(blocks.mean.mean(1).argsort().argsort() / len(blocks)).float()
+    curve = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0).add(1e-14).log()
     by_brightness = _hats(brightness, _BRIGHTNESS_KNOTS)
     by_place = _hats_2d(*torch.from_numpy(blocks.position).float().T)
     smooth = _roughness(_BRIGHTNESS_KNOTS, 1)
-    _, plain_misfit = _lower_envelope(by_brightness, smooth, measured, doubt)
+    plain_misfit = min(
+        _lower_envelope(by_brightness, smooth, rest, doubt)[1]
+        for rest in (measured, measured - curve[0])
+    )
     weights, misfit = _lower_envelope(
         torch.cat([by_place, by_brightness], 1),
         torch.block_diag(_bending() * len(blocks) / _MOST_BLOCKS, len(blocks) * smooth / 3),
@@ -42,7 +57,8 @@ def fit_levels(blocks: Blocks) -> np.ndarray | None:
     centres = (torch.arange(_GRID) + 0.5) / _GRID
     grid = _hats_2d(*torch.cartesian_prod(centres, centres).T) @ weights[: _KNOTS**2]
     seen = (by_place @ weights[: _KNOTS**2])[texture < 0.2]
-    if len(seen) < _FEWEST_BLOCKS // 2 or plain_misfit - misfit < _LEAST_IMPROVEMENT:
+    least = max(_LEAST_IMPROVEMENT, _LEAST_RELATIVE_IMPROVEMENT * misfit)
+    if len(seen) < _FEWEST_BLOCKS // 2 or plain_misfit - misfit < least:
         return None
     if float(seen.quantile(0.9) - seen.quantile(0.1)) < 2 * np.log(_LEAST_RANGE):
         return None

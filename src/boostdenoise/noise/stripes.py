@@ -49,8 +49,11 @@ def _deviation(segments: np.ndarray) -> float:
     fine_common, fine_apart = np.median(power, 1) / np.log(2)
     if fine_common < max(1.5 * fine_apart, 0.1 * common):
         return 0.0
-    # Bars take a few levels, so their steps are either large or nothing.
-    if np.quantile(np.abs(left + right - np.median(left + right)), 0.3) < 0.3 * np.sqrt(common):
+    # Bars and planks are several rows wide, so their steps are either large or next to nothing.
+    small, middling, large = np.quantile(
+        np.abs(left + right - np.median(left + right)), (0.3, 0.5, 0.92)
+    )
+    if small < 0.2 * middling or large > 4.5 * middling:  # A Gaussian has 0.57 and 2.6.
         return 0.0
     # Neighbouring rows may share part of their offset, which a longer step shows in full.
     left, right = _steps_by_half(segments, 3)

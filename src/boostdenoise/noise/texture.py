@@ -4,14 +4,20 @@
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
+import torch
 
-from boostdenoise.noise.blocks import Blocks
+from boostdenoise.noise.blocks import BAND, FREQUENCY, Blocks
+from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 # The most noise, as a share of the range, that a camera leaves in a picture whose coarse chroma
 # noise is so many times its luminance noise.
 _CHROMA_RATIOS, _MOST_NOISE = (0.2, 0.35, 0.5, 0.7), (0.01, 0.02, 0.04, 0.16)
+# The rise in log energy over the flattest tenth of the blocks, plus their excess kurtosis: where they
+# start to look like texture, and where they plainly are. Noise alone gives 0.2.
+_ROUGHNESS = (0.55, 0.95)
 
 
 def is_texture(power: np.ndarray, blocks: Blocks) -> bool:
@@ -21,6 +27,25 @@ def is_texture(power: np.ndarray, blocks: Blocks) -> bool:
     is_steep = coarse > 1.6 * middle and middle > 1.9 * fine
     # Gaussian noise has a kurtosis of 3, and texture, being made of edges, has more.
     return bool(is_steep and middle > 0.7 * contrast and np.median(blocks.kurtosis) > 4)
+
+
+def whitened_as_far_as_doubted(model: NoiseModel, blocks: Blocks) -> NoiseModel:
+    """Correlated noise is a floor on which many blocks rest. With no such floor, it is texture.
+
+    The spectrum is then levelled towards its finest band, which holds the least of any texture.
+    """
+    middle = np.isin(BAND, (2, 3))
+    expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].numpy()
+    energy = blocks.opponent_energy[:, 0, middle] / model.amplitude_at(FREQUENCY[middle])[0] ** 2
+    flattest = np.argsort(level := np.log(energy.mean(1) / expected + 1e-9))[: len(blocks) // 10 + 1]
+    rise = level[flattest[-1]] - level[flattest[len(flattest) // 10]]
+    doubt = np.interp(rise + np.median(blocks.kurtosis[flattest]) - 3, _ROUGHNESS, (0, 1))
+    if not doubt:
+        return model
+    frequencies = np.array(FREQUENCIES)
+    amplitude = model.amplitude_at(frequencies)
+    levelled = replace(model, spectrum=None if doubt == 1 else amplitude ** (1 - doubt))
+    return levelled.amplified(amplitude[0, -1] / levelled.amplitude_at(frequencies)[0, -1])
 
 
 def noise_share(deviation: float, power: np.ndarray, blocks: Blocks) -> float:
