@@ -64,14 +64,6 @@ def test_the_spectrum_and_correlation_between_channels_are_found():
     assert model.effective_sigma() > 1.5 * model.deviation()
 
 
-@pytest.mark.parametrize("told", [0.8, 1.2])
-def test_a_level_that_the_image_refutes_is_replaced(told):
-    _, report = bd.boost(
-        with_noise(photograph(200)), sigma=told * SIGMA, effort="fast", full_output=True
-    )
-    assert report.noise.deviation() == pytest.approx(SIGMA, rel=0.05)
-
-
 def test_a_compressed_texture_without_plain_areas_is_not_strong_noise():
     lawn = np.array(Image.fromarray(data.grass()).reduce(2))[..., None] * np.array([0.7, 1, 0.5])
     Image.fromarray(lawn.astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=75)

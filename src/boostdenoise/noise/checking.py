@@ -7,9 +7,10 @@ from torch import Tensor
 
 from boostdenoise.errors import InputError
 from boostdenoise.noise.estimation import finest_detail
-from boostdenoise.noise.model import FREQUENCIES, NoiseModel
+from boostdenoise.noise.model import NoiseModel
 
 _FEWEST_PIXELS = 64 * 64  # Below this the caller's word is better than any estimate.
+_TOLERANCE = 1.13  # The factor by which texture and chance can move an estimate.
 
 
 def check_channels(noise: NoiseModel, image: Tensor) -> None:
@@ -35,22 +36,20 @@ def check_units(sigma: float, estimate: NoiseModel, image: Tensor) -> None:
 
 
 def is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
-    """Whether a CHW image, whose noise looks like `estimate`, may have white noise of `sigma`."""
+    """Whether a CHW image, whose noise looks like `estimate`, may have white noise of `sigma`.
+
+    Texture can pass for noise that is coarse, directed or stronger in places. But it only adds, so
+    white noise cannot hide from the frequency, place and brightness that show the least.
+    """
     if image[0].numel() < _FEWEST_PIXELS:
         return True
-    if estimate.levels or estimate.anisotropy:
-        return False
-    finest = estimate.deviation(image) * math.sqrt(
-        np.mean(estimate.amplitude_at(np.array(FREQUENCIES[-1:])) ** 2)
-    )
-    if estimate.spectrum is not None:
-        # Texture can pass for coarse noise, but white noise cannot hide from the finest band.
-        return sigma < 1.12 * finest
-    if not estimate.is_uniform:
-        # Texture at one brightness can pass for a slope, but it cannot lower the least level.
-        least = math.sqrt(np.min(estimate.variance))
-        return 0.88 * least < sigma < 1.2 * least
-    if finest < 0.6 * sigma:
-        # Where texture is everywhere, the estimate errs low on purpose.
+    weakest_band = np.quantile(np.square(estimate.amplitude_over(32, 32)).mean(0), 0.15)
+    calmest_place = np.quantile(estimate.levels or 1, 0.1)
+    least = math.sqrt(np.min(estimate.variance) * weakest_band) * calmest_place
+    if not estimate.is_white:
+        return bool(sigma < _TOLERANCE * least)
+    if estimate.levels or not estimate.is_uniform:
+        return bool(least / _TOLERANCE**3 < sigma < _TOLERANCE**2 * least)
+    if least < 0.6 * sigma:  # Where texture is everywhere, the estimate errs low on purpose.
         return sigma < finest_detail([image])
-    return 0.93 * finest < sigma < 1.06 * finest
+    return bool(least / _TOLERANCE < sigma < _TOLERANCE * least)

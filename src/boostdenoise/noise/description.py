@@ -82,5 +82,3 @@ def _patterns(model: NoiseModel) -> Iterator[str]:
     if model.impulses:
         stuck = f", stuck at {_listed(model.stuck_values)}" if model.stuck_values else ""
         yield f"impulses or hot pixels: {100 * model.impulses:.2g}% of the values{stuck}"
-    if model.floor:
-        yield f"a magnitude image, in which noise alone has the mean {model.floor:.3g}"

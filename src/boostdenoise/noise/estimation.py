@@ -13,6 +13,7 @@ from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.familiar import fit_blocks
 from boostdenoise.noise.grain import with_grain
 from boostdenoise.noise.graphics import noise_beneath_print
+from boostdenoise.noise.impulses import salt_and_pepper
 from boostdenoise.noise.levels import fit_levels
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import find_patterns, notable, roughly_cleared
@@ -30,16 +31,14 @@ def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
         return NoiseModel.white(finest_detail(images))
     limits = clipping_limits(images)
     blocks = sample_blocks(images, limits)
+    if blocks.is_print.mean() > 0.5 and not salt_and_pepper(typical):
+        return _beneath_print(images, blocks, limits)
     patterns = find_patterns(typical)
     if patterns.has_patterns:
         images = [roughly_cleared(image, patterns) for image in images]
         limits = clipping_limits(images)
         blocks = sample_blocks(images, limits)
     random = _random_part(images, _without_print(blocks), limits)
-    if blocks.is_print.mean() > 0.5:  # The blocks that seem blank may be print as well.
-        beneath = _beneath_print(blocks, limits)
-        if not 0.5 < random.deviation(typical) / (beneath.deviation() + 1e-20) < 2:
-            return beneath
     return random.with_patterns_of(notable(patterns, random.effective_sigma(typical)))
 
 
@@ -48,11 +47,16 @@ def _without_print(blocks: Blocks) -> Blocks:
 
 
 def _beneath_print(
-    blocks: Blocks, limits: tuple[float, float]
+    images: Sequence[Tensor], blocks: Blocks, limits: tuple[float, float]
 ) -> NoiseModel:
+    """What the blank paper shows, unless the blocks that seem blank are print as well."""
     grey = torch.from_numpy(blocks.grey[blocks.is_print])
     beneath = noise_beneath_print(grey) * math.sqrt(blocks.mean.shape[1])
-    return _within_finest_detail(NoiseModel.white(beneath, limits), blocks)
+    blank = _random_part(images, _without_print(blocks), limits)
+    if beneath / 2 < blank.deviation(blocks.mean) < 1.3 * beneath:
+        return blank
+    white = NoiseModel.white(min(beneath, finest_detail(images)), limits)
+    return _within_finest_detail(white, blocks)
 
 
 def _random_part(
@@ -60,7 +64,7 @@ def _random_part(
 ) -> NoiseModel:
     model = fit_blocks(blocks, limits)
     if (levels := fit_levels(blocks, model)) is not None:
-        return replace(fit_blocks(blocks.evened(levels), limits), levels=levels)
+        return replace(fit_blocks(blocks.evened(levels), limits), levels=tuple(levels))
     grainy = with_grain(model, images, limits)
     if grainy is model and not (model.is_white or model.couples_channels):
         grainy = whitened_as_far_as_doubted(model, blocks)

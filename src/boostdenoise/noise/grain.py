@@ -34,9 +34,8 @@ _CIRCLE = np.round(_RADIUS.clip(max=0.5) * SIDE).astype(int)
 _FINE = (_RADIUS > 0.15) & (_RADIUS <= 0.5)
 _SECTORS = np.array([_FINE & (np.cos(2 * (_ANGLE - a)) > 0.7) for a in np.r_[0 : np.pi : 13j][:-1]])
 _TAPER = np.outer(*[np.sin(np.pi * (np.arange(SIDE) + 0.5) / SIDE) ** 1.5] * 2)
-_TRENDS = np.linalg.qr(
-    np.polynomial.polynomial.polyvander2d(*np.indices((SIDE, SIDE)) / SIDE, (2, 2)).reshape(-1, 9)
-)[0]
+_Y, _X = np.indices((SIDE, SIDE)) / SIDE
+_TRENDS = np.linalg.qr(np.polynomial.polynomial.polyvander2d(_Y, _X, (2, 2)).reshape(-1, 9))[0]
 
 
 class _Shape(NamedTuple):
@@ -138,7 +137,7 @@ def _behaviour_of_ridges(powers: np.ndarray, power: np.ndarray) -> tuple[float, 
     The fluctuation is the log of each one's mean over its geometric mean, and 0 for a grating.
     """
     smooth = _smoothed(power)
-    floors = np.array([np.quantile(smooth[_CIRCLE == c], 0.25) for c in range(_CIRCLE.max() + 1)])
+    floors = np.array([np.quantile(smooth[c == _CIRCLE], 0.25) for c in range(_CIRCLE.max() + 1)])
     weight = np.maximum(smooth / floors[_CIRCLE] - 1.3, 1e-3) * (_RADIUS > 0.1)
     weight /= weight.sum()
     relative = powers / powers.mean(0)
@@ -174,7 +173,7 @@ def _distribution(
     is_heavy_tailed = kurtosis - 2 * max(skewness, 0) ** 2 > _HEAVY
     # Stars, gravel and lettering span several pixels, so averaging brings their tails out.
     if not (
-        (is_dark_tailed and averaged.skewness > skewness / 2)
+        (is_dark_tailed and averaged.skewness > skewness / 3)
         or (is_heavy_tailed and averaged.kurtosis < kurtosis / 3)
     ):
         return None

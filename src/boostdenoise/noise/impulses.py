@@ -15,7 +15,6 @@ from torch import Tensor
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.noise.blocks import cut_blocks
-from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.robust import MEDIAN_MAGNITUDE, middle, spread
 
@@ -25,7 +24,7 @@ _STANDS_OUT, _FAR_OUT = 5.0, 8.0  # In local deviations.
 _LEAST_DEVIATION = 0.004  # Of the range: in a clean picture a step or two of rounding is no spike.
 _CELLS = 5  # Along each side, over which impulses must be spread evenly.
 _ROUNDS = 4
-_DENSE = 0.08  # The share from which impulses sway a median.
+_DENSE = 0.02  # The share from which stuck values show in the histogram.
 _STUCK_DENSITY = 30.0  # Several times what a true value can reach, however well it is foreseen.
 _DISTANCE = np.hypot(*np.mgrid[-2:3, -2:3]).ravel()
 
@@ -55,28 +54,37 @@ def find_impulses(image: Tensor) -> tuple[float, tuple[float, ...]]:
     image = middle(image, _SIDE // math.isqrt(len(image) + 1))
     if min(image.shape[-2:]) < 2 * _BLOCK:
         return 0, ()
-    shares = {limit: _stuck_share(image, limit) for limit in clipping_limits([image])}
-    if sum(shares.values()) > _DENSE:
-        return sum(shares.values()), tuple(limit for limit, share in shares.items() if share)
-    return _sparse_impulses(image)
+    shares = salt_and_pepper(image)
+    return (sum(shares.values()), tuple(shares)) if shares else _sparse_impulses(image)
 
 
-def _stuck_share(image: Tensor, limit: float) -> float:
-    """The typical share of values at `limit`, in blocks whose other values stay far from it."""
-    blocks = cut_blocks([image], _BLOCK // 2, _BLOCK // 2).flatten(2).flatten(0, 1)
-    is_free = (blocks > image.min()) & (blocks < image.max())
-    lowest, highest = blocks.where(is_free, math.inf).amin(1), blocks.where(is_free, -math.inf).amax(1)
-    is_far = torch.maximum(lowest - limit, limit - highest) > (highest - lowest) / 2
-    is_far &= is_free.sum(1) > 8
-    if is_far.float().mean() < 0.1:
+def salt_and_pepper(image: Tensor) -> dict[float, float]:
+    """The one or two values at which many of a CHW image's pixels are stuck, and their shares."""
+    image = middle(image, _SIDE // 2)
+    blocks = cut_blocks([image], _BLOCK // 2, _BLOCK // 2).flatten(0, 1).numpy()
+    levels, counts = np.unique(blocks.ravel()[::7], return_counts=True)
+    commonest = np.sort(
+        levels[[i for i in counts.argsort()[-2:] if counts[i] > counts.sum() / 200]]
+    )
+    shares = {value: _stuck_share(blocks, value, commonest) for value in commonest.tolist()}
+    shares = {value: share for value, share in shares.items() if share > _DENSE / 4}
+    return shares if sum(shares.values()) > _DENSE else {}
+
+
+def _stuck_share(blocks: np.ndarray, value: float, suspects: np.ndarray) -> float:
+    """The share that is at `value`, of ``(N, H, W)`` blocks whose other values stay far from it."""
+    is_free = ~np.isin(blocks, suspects)
+    is_usable = is_free.sum((1, 2)) > 8
+    blocks, is_free = blocks[is_usable], is_free[is_usable]
+    mean, deviation = blocks.mean((1, 2), where=is_free), blocks.std((1, 2), where=is_free)
+    stuck = blocks[np.abs(value - mean) > 2.5 * deviation] == value
+    if len(stuck) < 0.1 * len(is_usable):
         return 0
-    at_limit = (blocks[is_far] == limit).float()
     # Ink comes in strokes, or in dots that keep their distance. Impulses ignore each other.
-    grid = at_limit.unflatten(1, (-1, _BLOCK // 2))
-    share = float(at_limit.mean())
-    pairs = [float((g[:, 1:] * g[:, :-1]).mean()) for g in (grid, grid.mT)]
-    is_independent = all(0.6 * share**2 < pair < 1.5 * share**2 for pair in pairs)
-    return share if is_independent else 0
+    pairs = np.array([(grid[:, 1:] & grid[:, :-1]).sum() for grid in (stuck, stuck.swapaxes(1, 2))])
+    expected = stuck.mean() ** 2 * stuck[:, 1:].size
+    is_independent = (np.abs(pairs - expected) < 0.2 * expected + 3 * np.sqrt(expected)).all()
+    return float(stuck.mean()) if is_independent else 0
 
 
 def _sparse_impulses(image: Tensor) -> tuple[float, tuple[float, ...]]:

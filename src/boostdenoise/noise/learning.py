@@ -10,6 +10,9 @@ from boostdenoise.noise.checking import check_channels, check_units, is_credible
 from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.patterns import find_overlays, notable
+
+_OVERWHELMING = 3  # Times as strong as stripes or waves must be to count at all.
 
 
 class Reading(NamedTuple):
@@ -25,7 +28,7 @@ def learn_noise(noisy: Tensor, first: Tensor | None, given: float | NoiseModel |
     A `NoiseModel` is taken as it is. A number is a claim that the noise is white and so strong.
     """
     images = list(noisy.cpu())
-    image = images[len(images) // 2]
+    image = images[middle := len(images) // 2]
     if isinstance(given, NoiseModel):
         check_channels(given, image)
         return Reading(given)
@@ -35,9 +38,15 @@ def learn_noise(noisy: Tensor, first: Tensor | None, given: float | NoiseModel |
     if given is None:
         return Reading(found)
     check_units(given, found, image)
-    stated = replace(NoiseModel.white(given), clip=clipping_limits(images))
-    stated = stated.with_patterns_of(found)
-    if is_credible(given, found, image):
+    stated = NoiseModel.white(given, clipping_limits(images))
+    is_borne_out = is_credible(given, found, image)
+    if first is not None and found.has_overlays and find_overlays(first[middle].cpu()).has_overlays:
+        # Neither the caller nor the first stage takes them for noise, and they may be a shutter.
+        is_borne_out &= not notable(found, _OVERWHELMING * given).has_overlays
+        stated = replace(stated, impulses=found.impulses, stuck_values=found.stuck_values)
+    else:
+        stated = stated.with_patterns_of(found)
+    if is_borne_out:
         return Reading(stated)
     warn(
         "The image's noise does not look like white noise of the given sigma, so the result is "

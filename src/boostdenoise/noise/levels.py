@@ -14,8 +14,8 @@ _MOST_BLOCKS, _FEWEST_BLOCKS = 1000, 60
 _SPREAD = 0.14  # The standard error of a block's log variance.
 _STIFFNESS, _TENSION = 0.35, 0.01
 _LEAST_RANGE = 1.3  # From the calmest tenth of the image to the noisiest.
-# Over a level that follows brightness alone: in mean log-likelihood, and in units of the misfit that
-# remains. Texture varies over the image too, but not smoothly.
+# Over a level that follows brightness alone: in mean log-likelihood, and in units of the misfit
+# that remains. Texture varies over the image too, but not smoothly.
 _LEAST_IMPROVEMENT, _LEAST_RELATIVE_IMPROVEMENT = 0.3, 2.1
 _GRID = 32
 

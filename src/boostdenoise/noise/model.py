@@ -25,7 +25,7 @@ FREQUENCIES = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 9 / 16)
 SCORES = tuple(np.linspace(-3.5, 3.5, 15).tolist())
 _FORMAT_VERSION = 2
 _MOST_CELLS = 128  # Along each side of a map of levels.
-_PATTERNS = ("rows", "columns", "waves", "impulses", "stuck_values", "floor")
+_PATTERNS = ("rows", "columns", "waves", "impulses", "stuck_values")
 _ARRAYS = (
     *("brightness", "variance", "spectrum", "clip", "levels", "anisotropy", "distribution"),
     *("rows", "columns", "waves", "stuck_values"),
@@ -73,8 +73,6 @@ class NoiseModel:
         The share of the values that have nothing to do with the scene, such as hot pixels.
     stuck_values
         The values that those impulses take, as in salt-and-pepper noise; empty if they take any.
-    floor
-        The mean that noise alone has in a magnitude image, such as MRI's; otherwise 0.
     """
 
     brightness: tuple[float, ...]
@@ -90,14 +88,13 @@ class NoiseModel:
     waves: Table = ()
     impulses: float = 0.0
     stuck_values: tuple[float, ...] = ()
-    floor: float = 0.0
 
     def __post_init__(self) -> None:
         # Tuples of plain floats keep the model hashable, comparable and ready for JSON.
         for name in _ARRAYS:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _frozen(np.asarray(value, dtype=float)))
-        for name in ("gain", "impulses", "floor"):
+        for name in ("gain", "impulses"):
             object.__setattr__(self, name, float(getattr(self, name)))
         self._check_random_part()
         self._check_patterns()
@@ -136,8 +133,6 @@ class NoiseModel:
             raise InputError("Each of waves needs two frequencies and an amplitude.")
         if not (0 <= self.impulses < 1 and np.isfinite(self.stuck_values).all()):
             raise InputError("impulses is a share below 1, and stuck_values must be finite.")
-        if not _are_sizes(self.floor):
-            raise InputError("floor must be finite and not negative.")
 
     @classmethod
     def white(cls, sigma: float, clip: tuple[float, float] = (-math.inf, math.inf)) -> NoiseModel:
@@ -182,6 +177,11 @@ class NoiseModel:
     def has_patterns(self) -> bool:
         """Whether there is more to the noise than its random part."""
         return any(getattr(self, name) for name in _PATTERNS)
+
+    @property
+    def has_overlays(self) -> bool:
+        """Whether it has stripes or waves, the patterns that are added to the image."""
+        return bool(self.rows or self.columns or self.waves)
 
     @property
     def random_part(self) -> NoiseModel:
@@ -313,7 +313,6 @@ class NoiseModel:
             columns=tuple(value * scale for value in self.columns),
             waves=tuple((down, across, size * scale) for down, across, size in self.waves),
             stuck_values=tuple(value * scale + shift for value in self.stuck_values),
-            floor=self.floor * scale,
         )
 
     def amplified(self, factor: float) -> NoiseModel:

@@ -31,14 +31,17 @@ class Cleared(NamedTuple):
 
 def find_patterns(image: Tensor) -> NoiseModel:
     """The patterns of a CHW image, as a model with no random part."""
-    none = NoiseModel.white(0)
     share, stuck_values = find_impulses(image)
-    found = replace(none, impulses=share, stuck_values=stuck_values)
-    image = roughly_cleared(image, found)
-    waves = find_waves(image)
-    image = roughly_cleared(image, replace(none, waves=waves))
-    rows, columns = find_row_offsets(image), find_row_offsets(image.mT)
-    return replace(found, waves=waves, rows=rows, columns=columns)
+    impulses = replace(NoiseModel.white(0), impulses=share, stuck_values=stuck_values)
+    overlays = find_overlays(roughly_cleared(image, impulses))
+    return replace(overlays, impulses=share, stuck_values=stuck_values)
+
+
+def find_overlays(image: Tensor) -> NoiseModel:
+    """The waves and stripes of a CHW image."""
+    found = replace(NoiseModel.white(0), waves=find_waves(image))
+    image = _without_overlays(image, found)
+    return replace(found, rows=find_row_offsets(image), columns=find_row_offsets(image.mT))
 
 
 def roughly_cleared(image: Tensor, noise: NoiseModel) -> Tensor:
@@ -75,7 +78,7 @@ def without_patterns(
 
 def _without_overlays(image: Tensor, noise: NoiseModel) -> Tensor:
     """A CHW image less its waves and stripes."""
-    if not (noise.waves or noise.rows or noise.columns):
+    if not noise.has_overlays:
         return image
     cleared = image - interference(image, noise.waves) if noise.waves else image.clone()
     if noise.rows:

@@ -7,6 +7,7 @@ makes the same step in every segment; the scene seldom does.
 import numpy as np
 import torch
 import torch.nn.functional as F
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from boostdenoise.arrays.colour import from_opponent, to_opponent
@@ -14,7 +15,7 @@ from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.robust import spread
 
 _SEGMENT, _MOST_SEGMENTS = 8, 48
-_FEWEST_ROWS = 32
+_FEWEST_ROWS, _STRIPS = 32, 8
 _MOST_ROWS = 1024  # To find offsets in; more would not change the verdict.
 # The scene's slopes are alike in neighbouring segments, so this many count as one measurement.
 _DEPENDENCE = 2.5
@@ -38,32 +39,44 @@ def find_row_offsets(image: Tensor) -> tuple[float, ...]:
 
 
 def _deviation(segments: np.ndarray) -> float:
-    left, right = _steps_by_half(segments, 1)
+    left, right = _steps(segments, 1)
     common, apart = spread(np.stack([left + right, left - right])) ** 2 / 4
     # Medians over rows overlook horizons and window sills, which only some rows have.
     if common <= apart * (1.3 + 14 / np.sqrt(len(left))):
         return 0.0
-    # Medians over frequencies overlook blinds and shading, which only some frequencies have.
-    spectra = np.fft.rfft(np.stack([left + right, left - right]) * np.hanning(len(left)))
-    power = np.abs(spectra[:, len(left) // 8 :]) ** 2 / (4 * np.square(np.hanning(len(left))).sum())
-    fine_common, fine_apart = np.median(power, 1) / np.log(2)
-    if fine_common < max(1.5 * fine_apart, 0.1 * common):
+    if _are_periodic(left, right, common) or _are_bars(left + right):
         return 0.0
-    # Bars and planks are several rows wide, so their steps are either large or next to nothing.
-    small, middling, large = np.quantile(
-        np.abs(left + right - np.median(left + right)), (0.3, 0.5, 0.92)
-    )
-    if small < 0.2 * middling or large > 4.5 * middling:  # A Gaussian has 0.57 and 2.6.
+    # Lines of print end at a margin, and offsets do not, unless it is saturated.
+    strips = spread(_steps(segments, 1, min(_STRIPS, segments.shape[1]))) ** 2
+    if ((strips > 0) & (strips < 0.6 * (common - apart))).any():
         return 0.0
     # Neighbouring rows may share part of their offset, which a longer step shows in full.
-    left, right = _steps_by_half(segments, 3)
+    left, right = _steps(segments, 3)
     longer = float(np.diff(spread(np.stack([left - right, left + right])) ** 2)[0]) / 4
     return float(np.sqrt(np.clip(longer, common - apart, 6 * (common - apart)) / 2))
 
 
-def _steps_by_half(segments: np.ndarray, rows: int) -> list[np.ndarray]:
+def _steps(segments: np.ndarray, rows: int, strips: int = 2) -> np.ndarray:
+    """The typical step over so many `rows`, in each of the image's upright `strips`."""
     steps = segments[rows:] - segments[:-rows]
-    return [np.median(half, axis=1) for half in np.array_split(steps, 2, axis=1)]
+    return np.stack([np.median(strip, axis=1) for strip in np.array_split(steps, strips, axis=1)])
+
+
+def _are_periodic(left: np.ndarray, right: np.ndarray, common: float) -> bool:
+    """Whether the steps are those of blinds or shading, which take only some frequencies."""
+    taper = np.hanning(len(left))
+    spectra = np.fft.rfft(np.stack([left + right, left - right]) * taper)
+    power = np.abs(spectra) ** 2 / (4 * np.square(taper).sum())
+    fine_common, fine_apart = np.median(power[:, len(left) // 8 :], 1) / np.log(2)
+    around = np.median(sliding_window_view(np.pad(power[0], 10, "reflect"), 21), 1)
+    in_peaks = power[0, power[0] > 10 * around].sum() / power[0].sum()
+    return bool(fine_common < max(1.5 * fine_apart, 0.1 * common) or in_peaks > 0.4)
+
+
+def _are_bars(steps: np.ndarray) -> bool:
+    """Whether the steps are either large or next to nothing, as between wide bars or planks."""
+    small, middling, large = np.quantile(np.abs(steps - np.median(steps)), (0.3, 0.5, 0.92))
+    return bool(small < 0.2 * middling or large > 4.5 * middling)  # A Gaussian has 0.57 and 2.6.
 
 
 def row_offsets(image: Tensor, deviations: tuple[float, ...]) -> Tensor:

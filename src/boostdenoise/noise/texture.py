@@ -15,8 +15,8 @@ from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 # The most noise, as a share of the range, that a camera leaves in a picture whose coarse chroma
 # noise is so many times its luminance noise.
 _CHROMA_RATIOS, _MOST_NOISE = (0.2, 0.35, 0.5, 0.7), (0.01, 0.02, 0.04, 0.16)
-# The rise in log energy over the flattest tenth of the blocks, plus their excess kurtosis: where they
-# start to look like texture, and where they plainly are. Noise alone gives 0.2.
+# The rise in log energy over the flattest tenth of the blocks, plus their excess kurtosis: where
+# they start to look like texture, and where they plainly are. Noise alone gives 0.2.
 _ROUGHNESS = (0.55, 0.95)
 
 
@@ -37,7 +37,9 @@ def whitened_as_far_as_doubted(model: NoiseModel, blocks: Blocks) -> NoiseModel:
     middle = np.isin(BAND, (2, 3))
     expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].numpy()
     energy = blocks.opponent_energy[:, 0, middle] / model.amplitude_at(FREQUENCY[middle])[0] ** 2
-    flattest = np.argsort(level := np.log(energy.mean(1) / expected + 1e-9))[: len(blocks) // 10 + 1]
+    flattest = np.argsort(level := np.log(energy.mean(1) / expected + 1e-9))[
+        : len(blocks) // 10 + 1
+    ]
     rise = level[flattest[-1]] - level[flattest[len(flattest) // 10]]
     doubt = np.interp(rise + np.median(blocks.kurtosis[flattest]) - 3, _ROUGHNESS, (0, 1))
     if not doubt:
