@@ -11,6 +11,7 @@ from boostdenoise.arrays.colour import from_opponent, to_opponent
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
+from boostdenoise.noise.witness import credence
 from boostdenoise.progress import Advance
 from boostdenoise.stage_two.estimate import Estimate, is_noiseless, local_energy
 from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
@@ -57,11 +58,11 @@ def _verdict(
     if is_noiseless(image):
         return Verdict(share=1.0, reach=0.0)
     noisy = _without_spikes(plane.noisy, image)
-    verdict = judge(first, ours, noisy, image.noise)
+    share, reach, lacking = judge(first, ours, noisy, image.noise)
     if plane.rerun and ours.repetition and image.noise.is_white and noisy is image.noisy:
-        share = measured_share(verdict.share, plane.rerun, first, image, settings)
-        return verdict._replace(share=share)
-    return verdict
+        share = measured_share(share, plane.rerun, first, image, settings)
+    trust = 1 - credence(first, ours.best, noisy)  # In our own model of the noise.
+    return Verdict(1 - trust * (1 - share), trust * reach, lacking)
 
 
 def _without_spikes(shown: Tensor, image: Cleared) -> Tensor:

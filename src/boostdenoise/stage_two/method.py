@@ -38,7 +38,8 @@ def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Ou
         return _refine(planes, noises, settings, advance)
     rivals = [reading.rival or reading.noise for reading in readings]
     stated, found = (_refine(planes, n, settings, part(advance, 0.5)) for n in (noises, rivals))
-    return stated._replace(planes=list(map(_safe_under_both, stated.planes, found.planes)))
+    wanted = [plane for plane in planes if plane.is_wanted]
+    return stated._replace(planes=list(map(_safe_under_both, wanted, stated.planes, found.planes)))
 
 
 def _refine(
@@ -127,16 +128,17 @@ def _with_spikes(result: Tensor, source: Tensor, image: Cleared) -> Tensor:
     return result if image.spikes is None else torch.where(image.spikes, source, result)
 
 
-def _safe_under_both(stated: Refined, found: Refined) -> Refined:
-    """The point between two results that is nearest to the first stage.
+def _safe_under_both(plane: Plane, stated: Refined, found: Refined) -> Refined:
+    """The point between two results that is nearest to the first stage, or else to the noisy image.
 
-    It is nearer than the first stage to each of them, so it is safe whichever is right.
+    It is nearer than that to each of them, so it is safe whichever is right.
     """
     span = found.image - stated.image
-    along = ((stated.first - stated.image) * span).sum() / (span.square().sum() + 1e-30)
+    start = plane.noisy if plane.first is None else plane.first
+    along = ((start - stated.image) * span).sum() / (span.square().sum() + 1e-30)
     nearer = found if along > 0.5 else stated
     image = span.mul_(along.clamp(0, 1)).add_(stated.image)
-    return Refined(image, stated.first, nearer.report)
+    return nearer._replace(image=image)
 
 
 def _as_published(
