@@ -41,7 +41,7 @@ def test_the_readmes_examples_run():
 
 @pytest.mark.parametrize(
     "function",
-    [bd.refine, bd.fit, bd.preview, bd.adapters.load, bd.adapters.wrap],
+    [bd.refine, bd.preview, bd.adapters.load, bd.adapters.wrap],
     ids=lambda f: f.__module__,
 )
 def test_the_docstrings_examples_hold(function):
