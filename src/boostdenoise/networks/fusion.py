@@ -41,19 +41,19 @@ class Aligned(NamedTuple):
 
 
 class Fused(NamedTuple):
-    """A mean of noisy planes, and two maps of it at half resolution.
+    """A mean of noisy planes, and maps of it at half resolution.
 
     Attributes
     ----------
     remaining
         The share of the first plane's noise variance that it has.
-    own
-        The first plane's weight in it.
+    weights
+        ``(N, K, 2, H/2, W/2)``: of what each plane's estimate left over, and of that estimate.
     """
 
     noisy: Tensor
     remaining: Tensor
-    own: Tensor
+    weights: Tensor
 
 
 class PoolingBlock(nn.Module):
@@ -169,4 +169,4 @@ def _fuse(planes: Aligned, variance: Tensor, weights: Tensor, independence: Tens
     weight = weights[:, :, :1]
     # Noise that planes share does not average out, and an exponent of zero says so.
     exponent = 2 * (weight * independence).sum(1).sigmoid()
-    return Fused(noisy, (weight.square() * variance).sum(1) ** exponent, weight[:, 0])
+    return Fused(noisy, (weight.square() * variance).sum(1) ** exponent, weights)

@@ -30,4 +30,4 @@ class FusionObjective(nn.Module):
         )
         error = (from_opponent(denoised[:, : clean.shape[1]]) - clean).square().mean((1, 2, 3))
         relative = error / cues.level.square().mean((1, 2, 3))
-        return (relative + 0.003).log().mean() + _TOLL * (1 - fused.own).mean()
+        return (relative + 0.003).log().mean() + _TOLL * (1 - fused.weights[:, 0, 0]).mean()

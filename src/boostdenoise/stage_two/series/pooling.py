@@ -20,6 +20,7 @@ from boostdenoise.noise.patterns import Cleared
 from boostdenoise.stage_two.estimate import is_noiseless
 from boostdenoise.stage_two.series.alignment import align, nearest_planes
 from boostdenoise.stage_two.series.flow import find_shift
+from boostdenoise.stage_two.series.light import foreign_light
 from boostdenoise.stage_two.series.remaining import remaining_noise
 
 _UNLIKE = 2.5  # A ratio of two planes' noise beyond any that the fusion network was trained on.
@@ -88,7 +89,8 @@ def _fused(
         fused = bundled(Fusion, level.device)(aligned, cues[0].spectrum)
     height, width = cut(planes[0].single, tiles[0]).shape[-2:]
     remaining = F.interpolate(fused.remaining, scale_factor=2)
-    return fused.noisy[..., :height, :width], remaining[..., :height, :width]
+    mean = fused.noisy - foreign_light(aligned, fused.weights)
+    return mean[..., :height, :width], remaining[..., :height, :width]
 
 
 def _clipping_bias(clean: Tensor, noise: NoiseModel) -> Tensor | float:
