@@ -25,6 +25,10 @@ def replacing(path: Path) -> Iterator[Path]:
         elif temporary.is_file():
             spare.touch()  # safetensors would leave a new file readable by its owner alone.
             shutil.copymode(spare, temporary)
-        if temporary.is_dir() and path.is_dir():
-            path.rename(spare)  # A folder cannot be renamed onto another.
-        temporary.replace(path)
+        try:
+            if temporary.is_dir() and path.is_dir():
+                path.rename(spare)  # A folder cannot be renamed onto another.
+            temporary.replace(path)
+        finally:
+            if spare.is_dir() and not path.exists():
+                spare.rename(path)

@@ -134,6 +134,28 @@ def test_a_write_that_fails_at_any_byte_leaves_the_old_file(suffix):
     assert len(list(Path().iterdir())) == 3
 
 
+@pytest.mark.parametrize("source", ["a.npy", "a.zarr"])
+def test_a_write_that_fails_leaves_the_old_ome_zarr(source, monkeypatch):
+    pytest.importorskip("zarr")
+    pytest.importorskip("ome_types")
+    save(RGB, source)
+    copy(source, target := Path("out.zarr"))
+    old = {path: path.read_bytes() for path in target.rglob("*") if path.is_file()}
+    for limit in range(0, max(map(len, old.values())), 97):
+        with pytest.raises(ImageFileError, match="Cannot write"), disk_full_after(limit):
+            copy(source, target, mirrored)
+
+    def interrupted(path, new, real=Path.replace):
+        if new == target:
+            raise KeyboardInterrupt
+        return real(path, new)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        copy(source, target, mirrored)
+    assert {path: path.read_bytes() for path in target.rglob("*") if path.is_file()} == old
+
+
 @pytest.mark.parametrize("limit", [0, 5000, 25000])
 def test_a_full_disk_fails_the_command(limit, capsys):
     Image.fromarray(RGB).save("a.jpg", comment=b"long" * 8000)
