@@ -10,7 +10,7 @@ from torch import Tensor
 
 from boostdenoise.noise.blocks import SIDE, Blocks, sample_blocks
 from boostdenoise.noise.clipping import clipping_limits
-from boostdenoise.noise.familiar import fit_blocks
+from boostdenoise.noise.familiar import fit_blocks, is_developed
 from boostdenoise.noise.grain import with_grain
 from boostdenoise.noise.graphics import noise_beneath_print
 from boostdenoise.noise.impulses import salt_and_pepper
@@ -19,7 +19,7 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import find_patterns, notable, roughly_cleared
 from boostdenoise.noise.photons import photon_counts
 from boostdenoise.noise.robust import MEDIAN_MAGNITUDE
-from boostdenoise.noise.texture import whitened_as_far_as_doubted
+from boostdenoise.noise.texture import without_rough_texture
 
 
 def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
@@ -66,8 +66,8 @@ def _random_part(
     if (levels := fit_levels(blocks, model)) is not None:
         return replace(fit_blocks(blocks.evened(levels), limits), levels=tuple(levels))
     grainy = with_grain(model, images, limits)
-    if grainy is model and not (model.is_white or model.couples_channels):
-        grainy = whitened_as_far_as_doubted(model, blocks)
+    if grainy is model and not (model.is_white or is_developed(model)):
+        grainy = without_rough_texture(model, blocks)
     return _within_finest_detail(grainy, blocks) if grainy.is_white else grainy
 
 

@@ -18,6 +18,7 @@ from boostdenoise.noise.texture import is_texture, noise_share
 _BRIGHTNESS_BINS = 8
 _FEWEST_BLOCKS = 12
 _TINY = 1e-14
+_ABOVE_ROUNDING = 1.5 / 255  # Rounding to 8 bits gives even a JPEG white chroma noise.
 _IN_BAND = np.equal.outer(BAND, np.arange(1, len(FREQUENCIES))).astype(np.float32)
 # The most that noise amplitude may grow from one band to the next coarser one, coarsest first.
 # Demosaicing and resampling correlate noise over a few pixels, so its spectrum levels off, while
@@ -44,12 +45,15 @@ def fit_blocks(blocks: Blocks, limits: tuple[float, float]) -> NoiseModel:
 
 def _fit(blocks: Blocks) -> NoiseModel:
     power = np.ones((blocks.mean.shape[1], _IN_BAND.shape[1]))
-    curve = Curve(0, 1)
+    curve, trusts_chroma = Curve(0, 1), False
     for _ in range(2):
-        curve = _measure_curve(blocks, curve, power)
+        curve = _measure_curve(blocks, curve, power, trusts_chroma)
         flattest = _measure_spectrum(blocks, curve, power, slack=1.25)
+        if _has_white_chroma_alone(flattest * curve(blocks.mean).mean()):
+            flattest[0] = flattest[1:].mean(0)
         is_white = _is_white(flattest)
         power = np.full_like(power, flattest[:, -1].mean()) if is_white else flattest
+        trusts_chroma = len(power) == 3 and bool(power[1:, 3].mean() > 0.5 * power[0, 3])
     if is_white and curve.falls_abruptly:
         # No sensor does that. Ink does: blocks with more of it are darker, and busier.
         curve = Curve(0, 1)
@@ -66,6 +70,11 @@ def _fit(blocks: Blocks) -> NoiseModel:
         model = _tabulate(curve, _CAMERA_ALLOWANCE * _without_texture(typical))
         return model.amplified(noise_share(model.deviation(blocks.mean), flattest, blocks))
     return _tabulate(curve, _without_texture(flattest))
+
+
+def is_developed(model: NoiseModel) -> bool:
+    """Whether the model is that of a photograph whose chroma a camera has smoothed."""
+    return _is_camera_processed(model.amplitude_at(np.array(FREQUENCIES[1:])) ** 2)
 
 
 def _is_camera_processed(power: np.ndarray) -> bool:
@@ -120,8 +129,11 @@ def _measure_spectrum(blocks: Blocks, curve: Curve, power: np.ndarray, slack: fl
     return np.asarray(np.mean(spectra, axis=0))
 
 
-def _measure_curve(blocks: Blocks, curve: Curve, power: np.ndarray) -> Curve:
-    """Fit the flattest blocks of each range of brightness."""
+def _measure_curve(blocks: Blocks, curve: Curve, power: np.ndarray, trusts_chroma: bool) -> Curve:
+    """Fit the flattest blocks of each range of brightness.
+
+    Texture is mostly luminance, so where chroma has its full noise, that sets each block's level.
+    """
     shape = power.mean(0) / power.mean(0).max()
     # Trust bands with many coefficients, fine detail and noise enough to stand above rounding.
     weight = _IN_BAND.sum(0) * np.array(FREQUENCIES[1:]) ** 2 * shape
@@ -134,6 +146,11 @@ def _measure_curve(blocks: Blocks, curve: Curve, power: np.ndarray) -> Curve:
         means.append(blocks.mean[flat])
         # The mean magnitude overlooks the few large coefficients of edges and stripes.
         bands.append(np.pi / 2 * _band_power(np.sqrt(blocks.energy[flat]), other) ** 2 / shape)
+        if trusts_chroma:
+            opponent = _band_power(np.sqrt(blocks.opponent_energy[flat]), other) ** 2
+            chroma, whole = opponent[:, 1:].mean(1), opponent.mean(1)
+            excess = (whole / power.mean(0)) @ weight / ((chroma / power[1:].mean(0)) @ weight)
+            bands[-1] /= excess[:, None, None]
         coarse.append((_band_power(blocks.energy[flat], other) / shape)[..., 1:3].mean((1, 2)))
     variance = _weighted_sums(np.concatenate(bands), weight) + _TINY
     # Coarse bands that outgrow the fine ones betray texture, which then leaks into the fine ones.
@@ -147,6 +164,14 @@ def _is_white(power: np.ndarray) -> bool:
     amplitude = np.sqrt(power / power[:, -1].mean())
     # Three opponent channels on one floor are strong evidence, which outweighs more texture.
     return bool((amplitude[:, -3:] < [1.9 if len(power) == 1 else 3, 1.22, 1.15]).all())
+
+
+def _has_white_chroma_alone(power: np.ndarray) -> bool:
+    """Whether chroma is white while luminance sinks towards it, as only texture makes it do."""
+    if len(power) == 1 or _is_white(power[:1]):
+        return False
+    floor = power[1:, -1].mean()
+    return _is_white(power[1:]) and bool(floor > max(power[0, -1] / 3, _ABOVE_ROUNDING**2))
 
 
 def _white_floor(power: np.ndarray, leak: float = 0.5) -> float:

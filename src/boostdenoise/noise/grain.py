@@ -21,7 +21,7 @@ from boostdenoise.noise.model import FREQUENCIES, SCORES, NoiseModel
 SIDE = 32
 _MOST_PATCHES, _FEWEST_PATCHES = 400, 60
 _FLAT_SHARE = 0.25
-_DIRECTED = 2.2  # The power in one direction over that across it.
+_DIRECTED = 3.0  # The power in one direction over that across it.
 _STEADY = 0.42  # Noise alone has an unsteadiness of 0.15 to 0.35, the more the longer its streaks.
 _REGULAR, _IRREGULAR = 0.42, 0.73  # Noise has a fluctuation of 0.58, which is Euler's constant.
 _WAVY = -0.5  # The excess kurtosis of a sinusoid is -1.5.
@@ -169,8 +169,8 @@ def _distribution(
     # Clipping cuts off one tail, which skews a Gaussian by about this much.
     low, high = (float((pixels == limit).float().mean((1, 2)).median()) for limit in limits)
     is_dark_tailed = skewness - 2.1 * (low**0.65 - high**0.65) < -_SKEWED
-    # Photon noise and speckle have a long bright tail, and the kurtosis that goes with it.
-    is_heavy_tailed = kurtosis - 2 * max(skewness, 0) ** 2 > _HEAVY
+    # Photon noise and speckle have a long bright tail, and a kurtosis to match.
+    is_heavy_tailed = kurtosis - 2 * skewness**2 > _HEAVY
     # Stars, gravel and lettering span several pixels, so averaging brings their tails out.
     if not (
         (is_dark_tailed and averaged.skewness > skewness / 3)

@@ -133,7 +133,7 @@ def _stuck_values(values: np.ndarray) -> tuple[float, ...]:
 
 def _are_scattered(places: np.ndarray, size: tuple[int, ...]) -> bool:
     """Whether the places are neither clustered nor on a lattice."""
-    counts, *_ = np.histogram2d(*places.T, _CELLS, [(0, side - 4) for side in size])
+    counts, *_ = np.histogramdd(places, _CELLS, [(0, side - 4) for side in size])
     clustering = (counts.var() - counts.mean()) / counts.mean() ** 2
     lines_hit = [
         len(np.unique(line)) / (side * -math.expm1(-len(line) / side))

@@ -29,10 +29,11 @@ def is_texture(power: np.ndarray, blocks: Blocks) -> bool:
     return bool(is_steep and middle > 0.7 * contrast and np.median(blocks.kurtosis) > 4)
 
 
-def whitened_as_far_as_doubted(model: NoiseModel, blocks: Blocks) -> NoiseModel:
+def without_rough_texture(model: NoiseModel, blocks: Blocks) -> NoiseModel:
     """Correlated noise is a floor on which many blocks rest. With no such floor, it is texture.
 
-    The spectrum is then levelled towards its finest band, which holds the least of any texture.
+    The spectrum is then drawn towards what holds the least of any texture: chroma, or in a grey
+    image the finest band.
     """
     middle = np.isin(BAND, (2, 3))
     expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].numpy()
@@ -46,8 +47,10 @@ def whitened_as_far_as_doubted(model: NoiseModel, blocks: Blocks) -> NoiseModel:
         return model
     frequencies = np.array(FREQUENCIES)
     amplitude = model.amplitude_at(frequencies)
-    levelled = replace(model, spectrum=None if doubt == 1 else amplitude ** (1 - doubt))
-    return levelled.amplified(amplitude[0, -1] / levelled.amplitude_at(frequencies)[0, -1])
+    least = amplitude[1:].mean(0) if len(amplitude) == 3 else amplitude[0, -1]
+    spectrum = amplitude ** (1 - doubt) * least**doubt
+    levelled = replace(model, spectrum=None if np.ptp(spectrum) == 0 else spectrum)
+    return levelled.amplified(spectrum[0, -1] / levelled.amplitude_at(frequencies)[0, -1])
 
 
 def noise_share(deviation: float, power: np.ndarray, blocks: Blocks) -> float:
