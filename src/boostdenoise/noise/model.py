@@ -198,9 +198,9 @@ class NoiseModel:
         return self.spectrum is None and self.anisotropy is None
 
     @property
-    def views(self) -> tuple[int, ...]:
-        """The orientations, as `orient` numbers them, in which the spectrum is the same."""
-        return tuple(range(8)) if self.anisotropy is None else (0, 3)
+    def upside_down(self) -> NoiseModel:
+        """The model of the image after half a turn, which leaves any spectrum as it is."""
+        return replace(self, levels=self.levels and _frozen(np.flip(self.levels)))
 
     @property
     def is_uniform(self) -> bool:

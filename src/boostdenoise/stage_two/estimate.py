@@ -89,7 +89,10 @@ def estimate(
 
     if adapted or not views:  # The extension can read only the bundled network's features.
         plain = restored(denoise(network, noisy, noise, advance))
-        return Estimate(plain, plain)
+        if not views:
+            return Estimate(plain, plain)
+        turned = unorient(denoise(network, orient(noisy, 3), noise.upside_down), 3)
+        return Estimate(restored(turned).lerp_(plain, 0.5), plain)
     extension = bundled(Extension, noisy.device)
 
     def on_tile(tile: Tensor, noise: NoiseModel) -> tuple[Tensor, ...]:
