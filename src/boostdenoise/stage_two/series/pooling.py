@@ -13,7 +13,7 @@ from boostdenoise.arrays.filters import pad_to_multiple
 from boostdenoise.arrays.tiles import Window, cut, map_tiles, windows
 from boostdenoise.devices import fast_precision
 from boostdenoise.networks.cues import read_cues
-from boostdenoise.networks.fusion import Fusion
+from boostdenoise.networks.fusion import Fused, Fusion
 from boostdenoise.networks.saving import bundled
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
@@ -24,7 +24,9 @@ from boostdenoise.stage_two.series.light import foreign_light
 from boostdenoise.stage_two.series.remaining import remaining_noise
 
 _UNLIKE = 2.5  # A ratio of two planes' noise beyond any that the fusion network was trained on.
-_MOST_REMAINING = 0.7  # With more of its variance left, a plane does as well alone.
+# A plane goes on alone if more of its noise's variance would be left, as among copies of itself,
+# or if no neighbour weighs this much beside it, as among other scenes that match only where flat.
+_MOST_REMAINING, _LEAST_LIKENESS = 0.8, 0.35
 
 
 class Member(NamedTuple):
@@ -41,9 +43,18 @@ def pool(members: Sequence[Member], index: int) -> Cleared:
     if len(near) < 2:
         return image
     planes, distance = [members[i] for i in near], image.noisy.new_tensor(near) - index
-    tiles = iter(_tiles_that_follow_the_scene(planes))
-    noisy, remaining = map_tiles(lambda _: _fused(planes, next(tiles), distance), image.noisy)
-    if remaining.mean() > _MOST_REMAINING:
+    tiles, likenesses = iter(_tiles_that_follow_the_scene(planes)), []
+
+    def on_tile(own: Tensor) -> tuple[Tensor, ...]:
+        fused = _fused(planes, next(tiles), distance)
+        weights = fused.weights[0, :, 1]
+        likenesses.append((2 * weights[1:] / (weights[1:] + weights[0] + 1e-9)).mean((1, 2)))
+        maps = fused.noisy, F.interpolate(fused.remaining, scale_factor=2)
+        return tuple(x[..., : own.shape[-2], : own.shape[-1]] for x in maps)
+
+    noisy, remaining = map_tiles(on_tile, image.noisy)
+    likeness = torch.stack(likenesses).mean(0).max()
+    if remaining.mean() > _MOST_REMAINING or likeness < _LEAST_LIKENESS:
         return image
     unclipped = replace(image.noise, clip=(-math.inf, math.inf))
     return image._replace(noisy=noisy, noise=remaining_noise(unclipped, remaining))
@@ -72,10 +83,8 @@ def _tiles_that_follow_the_scene(planes: Sequence[Member]) -> list[list[Window]]
     ]
 
 
-def _fused(
-    planes: Sequence[Member], tiles: Sequence[Window], distance: Tensor
-) -> tuple[Tensor, ...]:
-    """The mean of one tile, and the share of the noise's variance that is left at each pixel."""
+def _fused(planes: Sequence[Member], tiles: Sequence[Window], distance: Tensor) -> Fused:
+    """The mean of one window of each plane, padded to a multiple of eight."""
     noisy, single, cues = [], [], []
     for (image, estimate), tile in zip(planes, tiles, strict=True):
         noise = image.noise.within(tile, image.noisy.shape)
@@ -87,10 +96,7 @@ def _fused(
     aligned = align(torch.cat(noisy), torch.cat(single), level, distance)
     with fast_precision(level.device):
         fused = bundled(Fusion, level.device)(aligned, cues[0].spectrum)
-    height, width = cut(planes[0].single, tiles[0]).shape[-2:]
-    remaining = F.interpolate(fused.remaining, scale_factor=2)
-    mean = fused.noisy - foreign_light(aligned, fused.weights)
-    return mean[..., :height, :width], remaining[..., :height, :width]
+    return fused._replace(noisy=fused.noisy - foreign_light(aligned, fused.weights))
 
 
 def _clipping_bias(clean: Tensor, noise: NoiseModel) -> Tensor | float:
