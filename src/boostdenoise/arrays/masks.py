@@ -8,7 +8,7 @@ from scipy import ndimage
 from boostdenoise.arrays.sampling import sample_values
 
 _RIM = 16  # About as far as an edge disturbs a network.
-_GAP = 30
+_GAP = 10
 _LONE_GAP = 10_000  # Beyond this, float32 could not hold a hot pixel beside the noise.
 _SMALLEST_FILL = 256
 
