@@ -13,6 +13,7 @@ from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 
 MAP_CHANNELS = 7
 SPECTRUM_CHANNELS = 3 * len(FREQUENCIES)
+_REACH = 6  # In deviations: how much brighter than itself a pixel may be taken to be.
 
 
 class NoiseCues(NamedTuple):
@@ -42,13 +43,16 @@ class NoiseCues(NamedTuple):
 def read_cues(noisy: Tensor, model: NoiseModel) -> NoiseCues:
     """The cues for an NCHW image with even sides and one or three channels."""
     count, channels = noisy.shape[:2]
-    brightness = box_blur(F.avg_pool2d(noisy, 2), 1)
     # Where few photons arrive a neighbourhood can be empty, yet its noise is not zero.
     floor = max(0.01 * float(np.max(model.variance)) ** 0.5, 0.15 * model.gain, 1e-9)
 
     def deviation(values: Tensor) -> Tensor:
         return model.variance_at(values).sqrt().clamp_min(floor)
 
+    pooled = F.avg_pool2d(noisy, 2)
+    brightness = box_blur(pooled, 1)
+    if not model.is_uniform:  # A highlight must not lend its noise to the dark beside it.
+        brightness = brightness.minimum(pooled + _REACH * (deviation(pooled) + model.gain))
     sigma = deviation(brightness)
     level = sigma.square().mean(1, keepdim=True).sqrt()
     slope = (deviation(brightness + sigma) - sigma).mean(1, keepdim=True) / level

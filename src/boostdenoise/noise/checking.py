@@ -8,8 +8,10 @@ from torch import Tensor
 from boostdenoise.errors import InputError
 from boostdenoise.noise.estimation import finest_detail
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.robust import middle
 
 _FEWEST_PIXELS = 64 * 64  # Below this the caller's word is better than any estimate.
+_SIDE = 1024
 _TOLERANCE = 1.13  # The factor by which texture and chance can move an estimate.
 
 
@@ -50,6 +52,8 @@ def is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
         return bool(sigma < _TOLERANCE * least)
     if estimate.levels or not estimate.is_uniform:
         return bool(least / _TOLERANCE**3 < sigma < _TOLERANCE**2 * least)
+    detail = finest_detail([middle(image, _SIDE)])
     if least < 0.6 * sigma:  # Where texture is everywhere, the estimate errs low on purpose.
-        return sigma < finest_detail([image])
-    return bool(least / _TOLERANCE < sigma < _TOLERANCE * least)
+        return sigma < detail
+    leaked = max(detail**2 - least**2, 0) / 2  # Of such texture, into the flattest blocks.
+    return bool((least / _TOLERANCE) ** 2 - leaked < sigma**2 < (_TOLERANCE * least) ** 2)

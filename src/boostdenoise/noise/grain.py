@@ -23,7 +23,9 @@ _MOST_PATCHES, _FEWEST_PATCHES = 400, 60
 _FLAT_SHARE = 0.25
 _DIRECTED = 3.0  # The power in one direction over that across it.
 _STEADY = 0.42  # Noise alone has an unsteadiness of 0.15 to 0.35, the more the longer its streaks.
-_REGULAR, _IRREGULAR = 0.42, 0.73  # Noise has a fluctuation of 0.58, which is Euler's constant.
+# Noise has a fluctuation of 0.58, Euler's constant. Below the first value lies a grating, above the
+# second the patches hold some of the scene, and above the third little else.
+_REGULAR, _IRREGULAR, _ERRATIC = 0.42, 0.73, 1.2
 _WAVY = -0.5  # The excess kurtosis of a sinusoid is -1.5.
 _SKEWED, _HEAVY = 0.3, 0.8  # The skewness and excess kurtosis from which the bundled network errs.
 
@@ -65,6 +67,8 @@ def with_grain(
 
     if (fluctuation < _REGULAR or averaged.kurtosis < _WAVY) and not model.couples_channels:
         return _beneath_grating(model, powers[flat], deviation.flatten(0, 1)[flat])
+    if fluctuation > _ERRATIC:
+        return model
     is_directed = _is_directed(power) and unsteadiness < _STEADY and averaged.kurtosis < _HEAVY
     distribution = None
     if fluctuation < _IRREGULAR and not model.couples_channels:

@@ -24,8 +24,9 @@ def is_print(blocks: Tensor) -> Tensor:
     is_sharp = (spread < _TWO_TONES) & (deviation > 0.03 * extent)
     is_soft = (spread < _SOFT_EDGES) & (deviation > 0.14 * extent)
     # Clipped noise can have two tones and all between, but there neighbours are unrelated. At a
-    # photograph's lone edges they are nearly alike.
-    is_soft &= (torch.maximum(down, across) > 0.15) & (torch.minimum(down, across) < 0.8)
+    # photograph's lone edges they are nearly alike, and in a sensor's odd and even lines opposite.
+    least, most = torch.minimum(down, across), torch.maximum(down, across)
+    is_soft &= (most > 0.15) & (least > -0.4) & (least < 0.8)
     return is_sharp | is_soft
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.impulses import filled_in, find_impulses
 from boostdenoise.noise.model import NoiseModel
@@ -87,4 +88,5 @@ def _without_overlays(image: Tensor, noise: NoiseModel) -> Tensor:
         cleared -= row_offsets(cleared.mT, noise.columns).mT
     # Saturated areas lost the patterns with everything else, and must not get their negative.
     low, high = clipping_limits([image])
-    return torch.where((low < image) & (image < high), cleared.clamp_(low, high), image)
+    is_saturated = box_blur(((image <= low) | (image >= high)).to(image)[None], 1)[0] > 0.8
+    return torch.where(is_saturated, image, cleared.clamp_(low, high))

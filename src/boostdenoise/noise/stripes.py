@@ -28,13 +28,19 @@ def _segments(image: Tensor) -> Tensor:
     return to_opponent(image.unfold(-1, length, length).mean(-1)).cpu()
 
 
+def _alternation(segments: Tensor) -> Tensor:
+    """What odd and even rows differ by in each segment, as two read-out amplifiers make them."""
+    signs = 1 - 2 * (torch.arange(segments.shape[1]) % 2)[:, None]
+    return signs * (segments.diff(2, 1) * signs[:-2]).quantile(0.5, 1, keepdim=True) / 4
+
+
 def find_row_offsets(image: Tensor) -> tuple[float, ...]:
     """The offsets' deviation in each opponent channel of a CHW image; empty if it has none."""
     if min(image.shape[-2:]) < _FEWEST_ROWS:
         return ()
     top = max(image.shape[-2] - _MOST_ROWS, 0) // 2
     segments = _segments(image[:, top : top + _MOST_ROWS])
-    deviations = tuple(_deviation(channel) for channel in segments.numpy())
+    deviations = tuple(map(_deviation, (segments - _alternation(segments)).numpy()))
     return deviations if any(deviations) else ()
 
 
@@ -46,9 +52,7 @@ def _deviation(segments: np.ndarray) -> float:
         return 0.0
     if _are_periodic(left, right, common) or _are_bars(left + right):
         return 0.0
-    # Lines of print end at a margin, and offsets do not, unless it is saturated.
-    strips = spread(_steps(segments, 1, min(_STRIPS, segments.shape[1]))) ** 2
-    if ((strips > 0) & (strips < 0.6 * (common - apart))).any():
+    if _has_margin(_steps(segments, 1, min(_STRIPS, segments.shape[1])), common - apart):
         return 0.0
     # Neighbouring rows may share part of their offset, which a longer step shows in full.
     left, right = _steps(segments, 3)
@@ -70,7 +74,7 @@ def _are_periodic(left: np.ndarray, right: np.ndarray, common: float) -> bool:
     fine_common, fine_apart = np.median(power[:, len(left) // 8 :], 1) / np.log(2)
     around = np.median(sliding_window_view(np.pad(power[0], 10, "reflect"), 21), 1)
     in_peaks = power[0, power[0] > 10 * around].sum() / power[0].sum()
-    return bool(fine_common < max(1.5 * fine_apart, 0.1 * common) or in_peaks > 0.4)
+    return bool(fine_common <= max(1.5 * fine_apart, 0.1 * common) or in_peaks > 0.4)
 
 
 def _are_bars(steps: np.ndarray) -> bool:
@@ -79,13 +83,23 @@ def _are_bars(steps: np.ndarray) -> bool:
     return bool(small < 0.2 * middling or large > 4.5 * middling)  # A Gaussian has 0.57 and 2.6.
 
 
+def _has_margin(strips: np.ndarray, variance: float) -> bool:
+    """Whether the steps are missing from an unsaturated strip, as beside lines of print."""
+    variances = spread(strips) ** 2
+    least = variances.min(where=variances > 0, initial=np.inf)
+    return bool(least < min(0.6 * variance, variances.max() / 6))
+
+
 def row_offsets(image: Tensor, deviations: tuple[float, ...]) -> Tensor:
     """The likeliest ``(C, H, 1)`` offsets of a CHW image, given their `deviations`."""
+    if image.shape[-2] < 3:
+        return torch.zeros_like(image[..., :1])
     segments = _segments(image)
-    offsets = torch.zeros(*segments.shape[:2], 1)
+    offsets = _alternation(segments).median(2, keepdim=True).values
     for channel, deviation in enumerate(deviations):
-        if deviation and image.shape[-2] > 2:
-            offsets[channel, :, 0] = deviation * _solve(segments[channel].double() / deviation)
+        if deviation:
+            rest = (segments[channel] - offsets[channel]).double()
+            offsets[channel, :, 0] += deviation * _solve(rest / deviation)
     return from_opponent(offsets).to(image)
 
 

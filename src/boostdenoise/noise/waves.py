@@ -12,12 +12,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.model import Table
 from boostdenoise.noise.robust import middle
 
 _SIDE, _LEAST_SIDE = 512, 48
 _REACH = 8  # In bins: the surroundings that a peak must stand out from.
-_PEAK, _HARMONIC = 60.0, 30.0  # Powers relative to those; chance reaches about 20.
+_PEAK = 30.0  # In power, relative to those; chance reaches about 20.
 _MOST_PEAKS = 12
 _PATCHES = 4  # Along each side, in which a wave must be the same.
 _ORDERS = np.array(list(product(range(-3, 4), repeat=2)))
@@ -29,12 +30,12 @@ def find_waves(image: Tensor) -> Table:
         return ()
     plane = middle(image, _SIDE).mean(0)
     plane = plane - plane.mean()
-    peaks, prominence = _peaks(plane)
+    peaks = _peaks(_without_edges(plane))
     waves = []
-    for peak in peaks[(prominence > _PEAK) & ~_are_harmonic(peaks, 1.5 / min(plane.shape))]:
+    for peak in peaks[~_are_harmonic(peaks, 1.5 / min(plane.shape))]:
         frequency, amplitude = _locate(plane, peak)
         if _is_everywhere(plane, frequency, amplitude):
-            waves.append((*frequency, abs(amplitude)))
+            waves.append((*frequency.tolist(), abs(amplitude)))
             plane = plane - _wave(plane, frequency, amplitude)
     # A grating with nothing behind it is the picture.
     scene = float(F.avg_pool2d(plane[None], 8).var())
@@ -56,12 +57,19 @@ def interference(image: Tensor, waves: Table) -> Tensor:
     return total
 
 
+def _without_edges(plane: Tensor) -> Tensor:
+    """The plane's detail, cut off where a strong edge would raise the spectrum around a peak."""
+    detail = plane - box_blur(plane[None, None], 6)[0, 0]
+    limit = 3 * float(detail[::3, ::3].abs().median())
+    return detail.clamp(-limit, limit)
+
+
 def _taper(size: int) -> Tensor:
     return torch.hann_window(size + 2, periodic=False)[1:-1]
 
 
-def _peaks(plane: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """The frequencies of the strongest peaks, and their powers relative to their surroundings."""
+def _peaks(plane: Tensor) -> np.ndarray:
+    """The frequencies of the strongest peaks that stand out from their surroundings."""
     height, width = plane.shape
     power = torch.fft.fft2(plane * _taper(height)[:, None] * _taper(width)).abs().square()
     logs = (power + 1e-12 * power.max() + 1e-30).log()
@@ -73,18 +81,16 @@ def _peaks(plane: Tensor) -> tuple[np.ndarray, np.ndarray]:
         wrapped[inner].unfold(1, span, 1).mean(-1), wrapped[:, inner].unfold(0, span, 1).mean(-1)
     )
     prominence = (wrapped[inner, inner] - surroundings).exp()
-    rows, columns = (prominence > _HARMONIC).nonzero().T
+    rows, columns = (prominence > _PEAK).nonzero().T
     order = power[rows, columns].argsort(descending=True)[: 30 * _MOST_PEAKS]
     bins = np.array([height, width])
     peaks: list[np.ndarray] = []
-    heights = []
     for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
         peak = _aliased(np.array([row, column]) / bins)
         known = np.array([np.zeros(2), *peaks, *(-p for p in peaks)])
         if (np.abs(_aliased(known - peak) * bins).max(1) > 4).all() and len(peaks) < _MOST_PEAKS:
             peaks.append(peak)
-            heights.append(float(prominence[row, column]))
-    return np.reshape(peaks, (-1, 2)), np.array(heights)
+    return np.reshape(peaks, (-1, 2))
 
 
 def _aliased(frequency: np.ndarray) -> np.ndarray:
