@@ -91,3 +91,8 @@ def test_stripes_count_beside_a_sigma_unless_the_first_stage_kept_them():
         stated, rival = learn_noise(noisy, plane(CLEAN + offsets), 0.04)
     assert rival.rows
     assert not stated.rows
+
+
+def test_clipped_shadows_do_not_refute_a_true_sigma():
+    noisy = noises.white((CLEAN - 0.2).clip(0), np.random.default_rng(0), 0.1).clip(0, 1)
+    assert learn_noise(plane(noisy), None, 0.1).rival is None

@@ -97,3 +97,8 @@ def test_stripes_of_one_colour_channel_go():
     noisy[..., 0] += rng.normal(0, 0.06, (160, 1))
     before, after = ((x - clean).mean(1).std() for x in (noisy, bd.boost(noisy, effort="fast")))
     assert after < before / 2
+
+
+def test_a_long_tail_that_was_cut_off_is_not_pepper():
+    noisy = as_bytes(draw(noises.log_speckle, 0.2 + 0.1 * CLEAN))
+    assert not bd.estimate_noise(noisy).impulses

@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from boostdenoise.errors import InputError
+from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.estimation import finest_detail
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.robust import middle
@@ -51,7 +52,8 @@ def is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
     if not estimate.is_white:
         return bool(sigma < _TOLERANCE * least)
     if estimate.levels or not estimate.is_uniform:
-        return bool(least / _TOLERANCE**3 < sigma < _TOLERANCE**2 * least)
+        is_clipped = np.isfinite(clipping_limits([image])).any()  # Which can halve the deviation.
+        return bool(least / _TOLERANCE**3 < sigma < (2 if is_clipped else _TOLERANCE**2) * least)
     detail = finest_detail([middle(image, _SIDE)])
     if least < 0.6 * sigma:  # Where texture is everywhere, the estimate errs low on purpose.
         return sigma < detail

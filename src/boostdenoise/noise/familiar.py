@@ -37,10 +37,19 @@ def fit_blocks(blocks: Blocks, limits: tuple[float, float]) -> NoiseModel:
     unclipped = blocks[blocks.clipped_share < 0.03]
     if _FEWEST_BLOCKS <= len(unclipped) < len(blocks) and len(unclipped) > 0.1 * len(blocks):
         model = _fit(unclipped)
-        if model.spectrum is None and model.is_uniform:
+        if model.spectrum is None and model.is_uniform and _reaches_limits(model, blocks):
             return replace(model, clip=limits)
     # Otherwise the model describes the noise as it is after clipping, which keeps mean brightness.
     return _fit(blocks)
+
+
+def _reaches_limits(model: NoiseModel, blocks: Blocks) -> bool:
+    """Whether half-clipped blocks keep a third of the variance, where photon noise would fade."""
+    half = blocks[np.abs(blocks.clipped_share - 0.5) < 0.2]
+    return (
+        not len(half)
+        or np.median(half.energy[..., BAND > 3].mean((1, 2))) > 0.15 * model.deviation() ** 2
+    )
 
 
 def _fit(blocks: Blocks) -> NoiseModel:

@@ -77,8 +77,11 @@ def _stuck_share(blocks: np.ndarray, value: float, suspects: np.ndarray) -> floa
     is_usable = is_free.sum((1, 2)) > 8
     blocks, is_free = blocks[is_usable], is_free[is_usable]
     mean, deviation = blocks.mean((1, 2), where=is_free), blocks.std((1, 2), where=is_free)
-    stuck = blocks[np.abs(value - mean) > 2.5 * deviation] == value
-    if len(stuck) < 0.1 * len(is_usable):
+    is_far = np.abs(value - mean) > 2.5 * deviation
+    stuck = blocks[is_far] == value
+    # A long tail that was cut off has as many values next to its limit.
+    beside = (np.abs(blocks - value) < deviation[:, None, None] / 2)[is_far] & ~stuck
+    if len(stuck) < 0.1 * len(is_usable) or beside.sum() > 0.4 * stuck.sum():
         return 0
     # Ink comes in strokes, or in dots that keep their distance. Impulses ignore each other.
     pairs = np.array([(grid[:, 1:] & grid[:, :-1]).sum() for grid in (stuck, stuck.swapaxes(1, 2))])

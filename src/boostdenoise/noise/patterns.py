@@ -3,20 +3,24 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
+from boostdenoise.arrays.tiles import map_tiles
 from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.impulses import filled_in, find_impulses
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.robust import middle
 from boostdenoise.noise.spikes import without_spikes
 from boostdenoise.noise.stripes import find_row_offsets, row_offsets
 from boostdenoise.noise.waves import find_waves, interference
 
-_NOTABLE = 0.1
+_SIDE = 1024  # To find patterns in; more would not change the verdict.
+_NOTABLE = 0.1  # Of the random part.
 
 
 class Cleared(NamedTuple):
@@ -32,6 +36,7 @@ class Cleared(NamedTuple):
 
 def find_patterns(image: Tensor) -> NoiseModel:
     """The patterns of a CHW image, as a model with no random part."""
+    image = middle(image, _SIDE)
     share, stuck_values = find_impulses(image)
     impulses = replace(NoiseModel.white(0), impulses=share, stuck_values=stuck_values)
     overlays = find_overlays(roughly_cleared(image, impulses))
@@ -40,6 +45,7 @@ def find_patterns(image: Tensor) -> NoiseModel:
 
 def find_overlays(image: Tensor) -> NoiseModel:
     """The waves and stripes of a CHW image."""
+    image = middle(image, _SIDE)
     found = replace(NoiseModel.white(0), waves=find_waves(image))
     image = _without_overlays(image, found)
     return replace(found, rows=find_row_offsets(image), columns=find_row_offsets(image.mT))
@@ -81,12 +87,18 @@ def _without_overlays(image: Tensor, noise: NoiseModel) -> Tensor:
     """A CHW image less its waves and stripes."""
     if not noise.has_overlays:
         return image
-    cleared = image - interference(image, noise.waves) if noise.waves else image.clone()
+    cleared = interference(image, noise.waves).neg_().add_(image) if noise.waves else image.clone()
     if noise.rows:
         cleared -= row_offsets(cleared, noise.rows)
     if noise.columns:
         cleared -= row_offsets(cleared.mT, noise.columns).mT
-    # Saturated areas lost the patterns with everything else, and must not get their negative.
-    low, high = clipping_limits([image])
+    limits = clipping_limits([image])
+    if not any(map(math.isfinite, limits)):
+        return cleared
+    return map_tiles(partial(_still_saturated, *limits), image, cleared)
+
+
+def _still_saturated(low: float, high: float, image: Tensor, cleared: Tensor) -> Tensor:
+    """Saturated areas lost the patterns with everything else, and must not get their negative."""
     is_saturated = box_blur(((image <= low) | (image >= high)).to(image)[None], 1)[0] > 0.8
-    return torch.where(is_saturated, image, cleared.clamp_(low, high))
+    return torch.where(is_saturated, image, cleared.clamp(low, high))

@@ -1,13 +1,16 @@
 """Recognising photon counts, which when few are too coarse to measure as Gaussian noise."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.noise.robust import middle
+from boostdenoise.noise.robust import MEDIAN_MAGNITUDE, middle
 
 _SIDE = 512
-_MOST_PHOTONS = 8  # In a typical pixel. Above that no pixel is empty, and the curve fits well.
+_MOST_PHOTONS = 8  # In the dark pixels. Above that none is empty, and the curve fits well.
+_ENOUGH_SQUARES = 200
+_MEDIAN = MEDIAN_MAGNITUDE**2  # Of the imbalance, over its mean.
 
 
 def photon_counts(image: Tensor) -> NoiseModel | None:
@@ -22,21 +25,28 @@ def photon_counts(image: Tensor) -> NoiseModel | None:
         return None
     counts = values / (step := values.min(where=values > 0, initial=np.inf))
     sample = counts.ravel()[::7]
-    if np.median(sample) > _MOST_PHOTONS or np.abs(sample - sample.round()).mean() > 0.01:
+    if np.quantile(sample, 0.03) > _MOST_PHOTONS or np.abs(sample - sample.round()).mean() > 0.01:
         return None
-    counts = counts.round()
-    falling = counts[:, :-1, :-1] + counts[:, 1:, 1:]
-    rising = counts[:, :-1, 1:] + counts[:, 1:, :-1]
+    stride = 1 if counts.size < _SIDE**2 / 4 else 2
+    corners = sliding_window_view(counts.round(), (2, 2), (1, 2))[:, ::stride, ::stride]
+    falling = corners[..., 0, 0] + corners[..., 1, 1]
+    rising = corners[..., 0, 1] + corners[..., 1, 0]
     total, imbalance = (falling + rising).ravel(), np.square(falling - rising).ravel()
     shared = total > 1
     octave = np.log2(total[shared]).astype(int)
     squares = np.bincount(octave)
     ratios = np.bincount(octave, imbalance[shared] / total[shared]) / squares.clip(1)
     slack = 0.1 + 6 / np.sqrt(squares.clip(1))
-    # The scene's detail can only add to the imbalance, and does so least among few photons.
-    is_fair = squares.sum() >= 16 and (ratios > 1 - 2 * slack)[squares > 0].all()
-    if not is_fair or abs(ratios[squares.argmax()] - 1) > slack[squares.argmax()]:
+    if squares.sum() < 16 or (ratios < 1 - 2 * slack)[squares > 0].any():
         return None
-    if counts.max() == 1 and squares.sum() > 200:  # By then two would have shared a pixel.
+    # Detail can make up a bright octave's mean, but then its flat areas are too well balanced.
+    balanced = np.bincount(octave, imbalance[shared] < _MEDIAN * total[shared]) / squares.clip(1)
+    if (balanced > 0.5 + slack)[4:].any():
+        return None
+    # The scene's detail can only add to the imbalance, and does so least among few photons.
+    darkest = np.argmax(squares >= min(_ENOUGH_SQUARES, squares.max()))
+    if abs(ratios[darkest] - 1) > slack[darkest]:
+        return None
+    if counts.max() == 1 and squares.sum() > _ENOUGH_SQUARES:  # Two would have shared a pixel.
         return None
     return NoiseModel.poisson_gaussian(float(step), float(zero))

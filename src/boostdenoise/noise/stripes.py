@@ -16,7 +16,6 @@ from boostdenoise.noise.robust import spread
 
 _SEGMENT, _MOST_SEGMENTS = 8, 48
 _FEWEST_ROWS, _STRIPS = 32, 8
-_MOST_ROWS = 1024  # To find offsets in; more would not change the verdict.
 # The scene's slopes are alike in neighbouring segments, so this many count as one measurement.
 _DEPENDENCE = 2.5
 
@@ -38,8 +37,7 @@ def find_row_offsets(image: Tensor) -> tuple[float, ...]:
     """The offsets' deviation in each opponent channel of a CHW image; empty if it has none."""
     if min(image.shape[-2:]) < _FEWEST_ROWS:
         return ()
-    top = max(image.shape[-2] - _MOST_ROWS, 0) // 2
-    segments = _segments(image[:, top : top + _MOST_ROWS])
+    segments = _segments(image)
     deviations = tuple(map(_deviation, (segments - _alternation(segments)).numpy()))
     return deviations if any(deviations) else ()
 
