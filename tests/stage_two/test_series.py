@@ -114,10 +114,19 @@ def test_each_plane_keeps_its_own_brightness(light):
     assert boost(noisy, sigma=SIGMA).mean((1, 2)) == pytest.approx(clean.mean((1, 2)), rel=0.02)
 
 
-def test_photon_counts_keep_their_flux():
-    counts = np.random.default_rng(0).poisson(DRIFT.clip(0) * 20).astype(np.float32)
-    assert lead(DRIFT * 20, counts, None).min() > 1.7
-    assert boost(counts).mean((1, 2)) == pytest.approx(counts.mean((1, 2)), rel=0.01)
+@pytest.mark.parametrize(("photons", "gain"), [(20, 1.7), (0.3, 0.5)])
+def test_photon_counts_gain_and_keep_their_flux(photons, gain):
+    clean = DRIFT.clip(0) * photons
+    counts = np.random.default_rng(0).poisson(clean).astype(np.float32)
+    assert lead(clean, counts, None).min() > gain
+    assert boost(counts).mean((1, 2)) == pytest.approx(counts.mean((1, 2)), rel=0.001)
+
+
+def test_sparse_counts_are_not_measured_by_their_differences():
+    stars = sum(spot(place) for place in np.random.default_rng(0).uniform(0, 96, (12, 2)))
+    clean = np.stack([0.02 + 30 * np.roll(stars, 4 * step, 1) for step in range(4)])
+    _, report = boost(np.random.default_rng(0).poisson(clean), full_output=True)
+    assert report.noise.gain == pytest.approx(1)
 
 
 def test_clipped_shadows_are_not_lifted():

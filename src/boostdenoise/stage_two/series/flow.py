@@ -17,6 +17,7 @@ _STIFFNESS = 0.17  # For each pixel of a cell.
 _EDGE = 0.25  # A step in the flow, in pixels, beyond which it is smoothed less.
 _OUTLIER = 0.2  # A squared mismatch that halves a cell's say.
 _MOST_GAIN = 2
+_CHANCE_PEAK = 5.5  # Of a correlation, in its deviations.
 _CHANCE_FIT = 0.03  # The energy that bending explains of mere noise, where there is detail.
 
 
@@ -81,7 +82,9 @@ def find_shift(target: Tensor, others: Tensor) -> Tensor:
         torch.fft.rfft2((x - box_blur(x, 2)) * rows[:, None] * columns) for x in (target, others)
     )
     cross = theirs * ours.conj()
-    peak = torch.fft.irfft2(cross * (cross.abs() + 1e-9).rsqrt(), s=size).flatten(1).argmax(1)
+    correlation = torch.fft.irfft2(cross * (cross.abs() + 1e-9).rsqrt(), s=size).flatten(1)
+    highest, peak = correlation.max(1)
+    peak *= highest > _CHANCE_PEAK * correlation.std(1)  # In mere noise, the scene stays put.
     across, down = (
         (position + side // 2) % side - side // 2
         for position, side in ((peak % width, width), (peak // width, height))

@@ -13,6 +13,7 @@ from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.learning import Reading, learn_noise
 from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.photons import photon_counts
 from boostdenoise.noise.robust import middle
 from boostdenoise.stage_two.planes import Plane
 from boostdenoise.stage_two.series.flow import find_shift
@@ -76,7 +77,8 @@ def _agree(own: NoiseModel, whole: NoiseModel, image: Tensor) -> bool:
 
 def _checked_by_differences(noise: NoiseModel, images: Sequence[Tensor]) -> NoiseModel:
     """Differences hide the noise's skew, so they decide only where texture has plainly misled."""
-    if not (differences := list(_differences(images))):
+    # Photon counts give their noise exactly, and their differences are too coarse to measure.
+    if photon_counts(images[len(images) // 2]) or not (differences := list(_differences(images))):
         return noise
     temporal, image = estimate_model(differences), differences[0]
     if _is_within(_COARSE, temporal.effective_sigma(image), noise.effective_sigma(image)):
@@ -101,8 +103,8 @@ def _differences(images: Sequence[Tensor]) -> Iterator[Tensor]:
         ours, theirs = _overlap(ours, -down, -across), _overlap(theirs, down, across)
         difference = (ours - theirs) / math.sqrt(2)
         if (across or down) and min(ours.shape[1:]) >= _SMALLEST:
-            kept, whole = (float((x - box_blur(x, 2)).var()) for x in (difference, ours))
-            if _is_within(_DETAIL_KEPT, kept, whole):
+            kept, *wholes = (float((x - box_blur(x, 2)).var()) for x in (difference, ours, theirs))
+            if _is_within(_DETAIL_KEPT, kept, min(wholes)):
                 yield box_blur((ours + theirs) / 2, 4) + difference
 
 

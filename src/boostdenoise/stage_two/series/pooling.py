@@ -15,6 +15,7 @@ from boostdenoise.devices import fast_precision
 from boostdenoise.networks.cues import read_cues
 from boostdenoise.networks.fusion import Fused, Fusion
 from boostdenoise.networks.saving import bundled
+from boostdenoise.noise.brightness import restore_brightness
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.stage_two.estimate import is_noiseless
@@ -56,6 +57,7 @@ def pool(members: Sequence[Member], index: int) -> Cleared:
     likeness = torch.stack(likenesses).mean(0).max()
     if remaining.mean() > _MOST_REMAINING or likeness < _LEAST_LIKENESS:
         return image
+    noisy = restore_brightness(noisy, image.noisy, image.noise)
     unclipped = replace(image.noise, clip=(-math.inf, math.inf))
     return image._replace(noisy=noisy, noise=remaining_noise(unclipped, remaining))
 
@@ -91,7 +93,8 @@ def _fused(planes: Sequence[Member], tiles: Sequence[Window], distance: Tensor) 
         shown, known = (pad_to_multiple(cut(x, tile), 8) for x in (image.noisy, estimate))
         noisy.append(shown - _clipping_bias(known, noise))
         single.append(known)
-        cues.append(read_cues(shown, noise))
+        # Read off noisy values, the level would rise at each photon and so lower its weight.
+        cues.append(read_cues(known, noise))
     level = torch.cat([cue.level for cue in cues])
     aligned = align(torch.cat(noisy), torch.cat(single), level, distance)
     with fast_precision(level.device):
