@@ -19,7 +19,7 @@ from boostdenoise.stage_two.series.remaining import remaining_noise
 _CELL = 16
 _LEAST_MOVE = 1.5  # Pixels, beyond which the detail that estimates lose is no longer alike.
 _LEAST_SHARE, _MOST_SHARE = 0.05, 0.95  # Of the noise's variance.
-_FLOW_PIXELS = 2**20  # At once.
+_FLOW_PIXELS = 2**16  # At once, which bounds the memory.
 
 
 def without_fixed_pattern(members: Sequence[Member]) -> list[Cleared]:
