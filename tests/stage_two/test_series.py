@@ -10,9 +10,11 @@ from skimage import color, data
 
 import boostdenoise as bd
 from boostdenoise.arrays import tiles
+from boostdenoise.stage_two.planes import Plane
 from boostdenoise.stage_two.series import REACH, pooling
 from boostdenoise.stage_two.series.alignment import nearest_planes
 from boostdenoise.stage_two.series.flow import find_flow
+from boostdenoise.stage_two.series.learning import learn_series_noise
 from support import SIGMA, as_bytes, photograph, psnr, with_noise
 
 SCENE = (data.camera() / 255).astype(np.float32)
@@ -155,6 +157,13 @@ def test_shifted_copies_of_one_image_still_have_its_noise():
         np.stack([noisy[90:170, n : n + 80] for n in (190, 193, 196)]), full_output=True
     )
     assert report.noise.deviation() == pytest.approx(SIGMA, rel=0.1)
+
+
+def test_planes_of_unequal_size_are_not_read_together():
+    images = torch.tensor(with_noise(DRIFT[:3]))[:, None, None]
+    planes = [Plane(image[..., : 79 + index % 2], None, None) for index, image in enumerate(images)]
+    readings = learn_series_noise(planes)
+    assert readings[0] == readings[2] != readings[1]
 
 
 def test_planes_keep_their_own_stripes():

@@ -26,13 +26,13 @@ def estimate_series(
         return Member(image, estimate(adapted, image, 0, part(advance, share)).plain)
 
     singles = [alone(image, 0.15 / len(images)) for image in images]
-    members = [
+    members = [  # A plane that has lost a fixed pattern is estimated anew.
         member._replace(image=image) if image.noisy is member.image.noisy else alone(image, 0)
         for member, image in zip(singles, without_fixed_pattern(singles), strict=True)
     ]
-    pooled, estimates = [], []
+    pooled, estimates, each = [], [], part(advance, 0.85 / len(wanted))
     for index in wanted:
         pooled.append(pool(members, index))
-        ours = estimate(adapted, pooled[-1], views, part(advance, 0.85 / len(wanted)))
+        ours = estimate(adapted, pooled[-1], views, each, keeps_plain=False)
         estimates.append(ours._replace(plain=singles[index].single))
     return pooled, estimates

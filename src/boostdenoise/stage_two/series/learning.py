@@ -31,8 +31,9 @@ _Item = TypeVar("_Item")
 
 def learn_series_noise(planes: Sequence[Plane]) -> list[Reading]:
     """One reading for the planes that are alike, and one of its own for each of the others."""
-    given = mode(plane.given for plane in planes)
-    group = {i: plane for i, plane in enumerate(planes) if plane.given == given}
+    kinds = [(plane.given, plane.noisy.shape) for plane in planes]
+    given, _ = commonest = mode(kinds)
+    group = {index: planes[index] for index, kind in enumerate(kinds) if kind == commonest}
     shared = {} if len(group) < 2 or isinstance(given, NoiseModel) else _shared(group)
     return [
         shared.get(index) or learn_noise(plane.noisy, plane.first, plane.given)
