@@ -16,6 +16,8 @@ SHARED = Path(os.environ.get("BOOSTDENOISE_SHARED", Path(__file__).parents[2] / 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the shared data and weights")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 SIGMA = 25 / 255
+# A motif of high contrast, so that a first estimate keeps enough of it to find its repeats.
+WALLPAPER = np.tile((data.camera()[150:163, 290:303] / 255).astype(np.float32), (15, 15))
 
 
 def photograph(side=96, colour=False):
@@ -26,6 +28,11 @@ def photograph(side=96, colour=False):
 
 def with_noise(clean, sigma=SIGMA, seed=0):
     return (clean + np.random.default_rng(seed).normal(0, sigma, clean.shape)).astype(np.float32)
+
+
+def as_batch(image):
+    """A grey array as a ``(1, 1, H, W)`` tensor."""
+    return torch.tensor(image, dtype=torch.float32)[None, None]
 
 
 def as_bytes(image):

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 
 import boostdenoise as bd
 from boostdenoise.cli import main
-from support import SIGMA, as_bytes, blur, photograph, psnr, with_noise
+from support import SIGMA, WALLPAPER, as_batch, as_bytes, photograph, psnr, with_noise
 
 STORED = Path(__file__).parent / "stored" / "0.1.0"
 NOISY = with_noise(photograph(32))
@@ -28,47 +29,48 @@ def test_a_network_gives_the_same_result():
     assert np.allclose(result, np.load(STORED / "denoised.npy"), atol=1e-4)
 
 
-def test_a_fitted_refiner_gives_nearly_the_same_result():
-    refiner = bd.FittedRefiner.load(STORED / "fitted.safetensors")
-    result = bd.refine(NOISY, blur(NOISY), refiner=refiner, effort="best")
-    assert psnr(np.load(STORED / "refined.npy"), result) > 45
-
-
 @pytest.mark.parametrize(
     ("release", "put_back", "level"), [("0.1.0", 1, 1), ("0.3.0", 1, 1), ("0.4.0", 0.12, 0.35)]
 )
-def test_a_fitted_refiner_of_each_format_opens_whole(release, put_back, level, tmp_path):
+def test_a_fitted_refiner_of_each_format_keeps_all_it_learnt(release, put_back, level, tmp_path):
     path, copy = STORED.with_name(release) / "fitted.safetensors", tmp_path / "copy.safetensors"
     bd.FittedRefiner.load(path).save(copy)
+    learnt = {name: value for name, value in load_file(path).items() if name.startswith("tuned.")}
     saved = load_file(copy)
-    assert all(torch.equal(value, saved[name]) for name, value in load_file(path).items())
+    assert learnt
+    assert all(torch.equal(value, saved[name]) for name, value in learnt.items())
     refiner = bd.FittedRefiner.load(copy)
     assert (refiner.tuned.put_back, refiner.tuned.level) == (put_back, level)
-    refined = bd.boost(NOISY, refiner=refiner)
-    assert psnr(photograph(32), refined) > psnr(photograph(32), NOISY) + 3
+    assert refiner.noise == bd.NoiseModel.from_json(safe_open(path, "pt").metadata()["noise"])
+    clean = photograph(96)
+    refined = bd.boost(with_noise(clean), refiner=refiner)
+    assert psnr(clean, refined) > psnr(clean, with_noise(clean)) + 3
 
 
-def test_a_stored_refiner_trains_on_against_the_bundled_network(tmp_path):
-    stored = bd.FittedRefiner.load(STORED / "fitted.safetensors").start.refiner
-    stored.save_pretrained(tmp_path / "start")
-    Image.fromarray(as_bytes(photograph())).save(tmp_path / "a.png")
-    options = ["--network", "refiner", "--examples", "1", "--steps", "1", "--batch", "2"]
-    assert (
-        main(
-            [
-                "train",
-                str(tmp_path),
-                "-o",
-                str(tmp_path / "run"),
-                "--weights",
-                str(tmp_path / "start"),
-                *options,
-            ]
-        )
-        == 0
-    )
-    trained = type(stored).from_pretrained(tmp_path / "run")
-    assert 0 < (trained.head.weight - stored.head.weight).abs().max() < 1e-3
+def test_a_stored_corrector_gives_the_same_result():
+    folder = STORED.with_name("0.4.0")
+    corrector = bd.FittedRefiner.load(folder / "fitted.safetensors").tuned
+    estimate, noisy = (as_batch(x[:32, :32]) for x in (WALLPAPER, with_noise(WALLPAPER)))
+    with torch.no_grad():
+        result = corrector(estimate, noisy, bd.NoiseModel.white(SIGMA))
+    assert np.allclose(result[0, 0], np.load(folder / "corrected.npy"), atol=1e-4)
+
+
+def test_the_tuned_weights_of_an_earlier_format_are_applied(tmp_path):
+    # A useful network is too large to store here, so a new one takes the tiny one's place.
+    stored, path = STORED.with_name("0.4.0") / "fitted.safetensors", tmp_path / "old.safetensors"
+    bd.fit(with_noise(WALLPAPER), sigma=SIGMA).save(path)
+    metadata = safe_open(stored, "pt").metadata()
+    metadata["tuned"] = safe_open(path, "pt").metadata()["tuned"]
+    state = {name: value for name, value in load_file(stored).items() if name[:6] != "tuned."}
+    save_file(state | load_file(path), path.with_name("mixed"), metadata)
+
+    later, refiner = with_noise(WALLPAPER, seed=1), bd.FittedRefiner.load(path.with_name("mixed"))
+    tuned, report = bd.boost(later, sigma=SIGMA, refiner=refiner, full_output=True)
+    untuned = bd.boost(later, sigma=SIGMA, fine_tune=False)
+    assert metadata["format"] == "3"
+    assert report.steps == 0
+    assert psnr(WALLPAPER, tuned) > psnr(WALLPAPER, untuned) + 0.15
 
 
 def test_a_run_resumes(tmp_path):

@@ -1,7 +1,7 @@
 """Stage two on white noise: ``refine(noisy, preprocessed, sigma)`` and nothing else.
 
-Arguments, if any, choose the groups of rows. "2 frames" is FFDNet on the mean of the noisy image and
-another exposure. "85% noise" is FFDNet on a copy with that share of the very same noise.
+Arguments, if any, choose the groups of rows. "2 frames" is FFDNet on the mean of the noisy image
+and another exposure. "85% noise" is FFDNet on a copy with that share of the very same noise.
 """
 
 import sys

@@ -36,10 +36,10 @@ def cut(image: Tensor, window: Window) -> Tensor:
     return image[..., window[0], window[1]]
 
 
-def _fade(span: slice, size: int, like: Tensor) -> Tensor:
+def _fade(span: slice, size: int, device: torch.device) -> Tensor:
     """Weights that sum to one across an overlap, and are zero where a tile's edge is near."""
-    ramp = ((torch.arange(OVERLAP).to(like) + 0.5) * 2 / OVERLAP - 0.5).clamp(0, 1)
-    weight = like.new_ones(span.stop - span.start)
+    ramp = ((torch.arange(OVERLAP, device=device) + 0.5) * 2 / OVERLAP - 0.5).clamp(0, 1)
+    weight = ramp.new_ones(span.stop - span.start)
     if span.start > 0:
         weight[:OVERLAP] *= ramp
     if span.stop < size:
@@ -61,7 +61,7 @@ def map_tiles(
             return output
         pieces = [output] if isinstance(output, Tensor) else output
         results = results or [piece.new_zeros(*piece.shape[:-2], *size) for piece in pieces]
-        rows, columns = (_fade(*axis, images[0]) for axis in zip(window, size, strict=True))
+        rows, columns = (_fade(*axis, results[0].device) for axis in zip(window, size, strict=True))
         for result, piece in zip(results, pieces, strict=True):
             cut(result, window).addcmul_(piece, rows[:, None] * columns)
     return results[0] if isinstance(output, Tensor) else tuple(results)

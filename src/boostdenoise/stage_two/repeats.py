@@ -57,9 +57,8 @@ def correct_repeats(
     samplers, amounts = {}, {}
     for index, (result, ours, image) in enumerate(zip(results, estimates, images, strict=True)):
         if _can_be_guarded(image) and result.verdict.reach and (fitted or ours.repetition):
-            change = local_energy(
-                ours.repetition.improvement if ours.repetition else image.noisy * 0
-            )
+            found = ours.repetition.improvement if ours.repetition else 0 * image.noisy
+            change = map_tiles(local_energy, found)
             sampler = CropSampler(image.noisy, result.image, change, image.noise, seed)
             if amount := _BORROWED if fitted else _amount(sampler, ours, settings):
                 samplers[index], amounts[index] = sampler, amount

@@ -1,0 +1,144 @@
+"""How far stage two leaves first stages of each kind."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage import restoration
+
+import boostdenoise as bd
+from boostdenoise.arrays.filters import box_blur
+from boostdenoise.noise.patterns import Cleared
+from boostdenoise.stage_two.estimate import estimate
+from boostdenoise.stage_two.share import judge, visible_faults
+from support import SIGMA, WALLPAPER, as_batch, blur, photograph, psnr, with_noise
+
+CLEAN = photograph(160)
+NOISY = with_noise(CLEAN)
+NOISE = bd.NoiseModel.white(SIGMA)
+NETWORK = bd.adapters.load("utransformer", device="cpu")
+with torch.no_grad():
+    OURS = estimate(None, Cleared(as_batch(NOISY), NOISE), views=1)
+
+
+def network(image, sigma):
+    return NETWORK(as_batch(image), sigma)[0, 0].numpy()
+
+
+def visible_fault(*images):
+    return sum(visible_faults(*images))
+
+
+def gain(first, clean=CLEAN, noisy=NOISY, **options):
+    refined, report = bd.refine(noisy, first, SIGMA, full_output=True, **options)
+    return psnr(clean, refined) - psnr(clean, first), report.first_stage_share
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
+@pytest.mark.parametrize(
+    "stage",
+    [
+        lambda x: x,
+        blur,
+        lambda x: restoration.denoise_tv_chambolle(x, weight=0.3),
+        lambda x: network(x, 0.7 * SIGMA),
+        lambda x: network(x, 2 * SIGMA),
+    ],
+    ids=["none", "blur", "total variation", "too weak", "too strong"],
+)
+def test_a_first_stage_with_plain_faults_is_left(stage, effort):
+    refined, report = bd.refine(NOISY, stage(NOISY), SIGMA, effort=effort, full_output=True)
+    assert report.first_stage_share < 0.05
+    assert psnr(CLEAN, refined) > psnr(CLEAN, bd.boost(NOISY, sigma=SIGMA, effort=effort)) - 0.03
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
+@pytest.mark.parametrize("frames", [2, 4, 30])
+def test_a_first_stage_that_had_several_frames_is_kept(frames, effort):
+    mean = np.mean([with_noise(CLEAN, seed=seed) for seed in range(frames)], 0)
+    gained, share = gain(network(mean, SIGMA / frames**0.5), effort=effort)
+    assert gained > -0.05
+    assert share > 0.85
+
+
+def test_a_stronger_network_keeps_most_of_the_say_and_does_not_lose():
+    with torch.no_grad():  # Moved off our networks' grid, so that its errors are its own.
+        shifted = estimate(None, Cleared(as_batch(NOISY[3:, 5:]), NOISE), views=4).best
+    gained, share = gain(shifted[0, 0].numpy(), CLEAN[3:, 5:], NOISY[3:, 5:])
+    assert gained > -0.02
+    assert share > 0.5
+
+
+def test_a_peer_gets_the_improvement_that_it_lacks():
+    noisy = with_noise(WALLPAPER)
+    first = network(noisy[::-1].copy(), SIGMA)[::-1]
+    refined = bd.refine(noisy, first, SIGMA, fine_tune=False)
+    assert psnr(WALLPAPER, refined) > psnr(WALLPAPER, first) + 1
+
+
+@given(st.floats(0.05, 1), st.floats(0.01, 100), st.floats(-10, 10))
+def test_both_faults_show_at_any_size_scale_and_offset(amount, scale, offset):
+    noisy, ours = (scale * (image + offset) for image in (as_batch(NOISY), OURS.best))
+    for faulty in (noisy, box_blur(ours, 2)):
+        fault = visible_fault(ours.lerp(faulty, amount), ours, noisy, NOISE.amplified(scale))
+        opposite = visible_fault(ours.lerp(faulty, -amount), ours, noisy, NOISE.amplified(scale))
+        assert fault > 0.4
+        assert opposite == pytest.approx(-fault, abs=0.01)
+
+
+def test_a_peer_with_all_of_our_improvement_keeps_its_share_despite_a_fault():
+    smoother = OURS.best.lerp(box_blur(OURS.best, 1), 0.12)
+    shares = [
+        judge(smoother + more * OURS.repetition.improvement, OURS, as_batch(NOISY), NOISE).share
+        for more in (-0.6, 0.6)
+    ]
+    assert shares[0] < 0.4
+    assert shares[1] > 0.9
+
+
+def test_a_peer_with_fewer_faults_than_we_have_is_not_mended():
+    sharper = OURS.best.lerp(box_blur(OURS.best, 1), -0.12)
+    assert judge(sharper, OURS, as_batch(NOISY), NOISE)[:2] == (1, 0)
+
+
+def test_clipping_the_first_stage_is_not_taken_for_lost_detail():
+    noisy, ours = as_batch(NOISY) + 0.35, OURS.best + 0.35
+    assert abs(visible_fault(ours.clamp(max=1), ours, noisy, NOISE)) < 0.05
+
+
+def test_similar_patches_add_no_noise_to_a_flat_area():
+    flat = np.full((128, 128), 0.5, np.float32)
+    refined, report = bd.boost(with_noise(flat), sigma=SIGMA, full_output=True)
+    assert psnr(flat, refined) > psnr(flat, report.preprocessed)
+
+
+def test_a_first_stage_is_kept_where_there_is_no_noise():
+    assert np.allclose(bd.refine(CLEAN, blur(CLEAN), 0), blur(CLEAN), atol=1e-6)
+
+
+def test_probing_finds_a_fault_that_does_not_show():
+    blemish = 0.02 * box_blur(torch.randn(1, 1, 160, 160, generator=torch.Generator()), 1)
+
+    def stage(image, sigma):
+        return NETWORK(image, sigma) + 3 * blemish[..., : image.shape[-2], : image.shape[-1]]
+
+    first = stage(as_batch(NOISY), SIGMA)[0, 0].numpy()
+    (seen, _), (probed, share) = gain(first), gain(first, preprocessor=stage)
+    assert probed > seen + 0.3
+    assert share < 0.3
+
+
+def test_a_preprocessor_that_does_not_give_preprocessed_is_named_and_not_used():
+    first = network(NOISY, SIGMA)
+    with pytest.warns(bd.BoostDenoiseWarning, match="does not give preprocessed"):
+        refined = bd.refine(NOISY, first, SIGMA, preprocessor=lambda image, sigma: image)
+    assert np.array_equal(refined, bd.refine(NOISY, first, SIGMA))
+
+
+@pytest.mark.parametrize("told", [0.4, 3])
+def test_a_refuted_sigma_gives_a_warning_and_a_safe_result(told):
+    first = network(NOISY, SIGMA)
+    with pytest.warns(bd.BoostDenoiseWarning, match="sigma"):
+        refined = bd.refine(NOISY, first, told * SIGMA)
+    assert psnr(CLEAN, refined) > psnr(CLEAN, first) - 0.02
