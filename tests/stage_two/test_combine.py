@@ -27,7 +27,7 @@ def network(image, sigma):
 
 
 def visible_fault(*images):
-    return sum(visible_faults(*images))
+    return sum(visible_faults(*images)[:2])
 
 
 def gain(first, clean=CLEAN, noisy=NOISY, **options):
@@ -42,8 +42,8 @@ def gain(first, clean=CLEAN, noisy=NOISY, **options):
         lambda x: x,
         blur,
         lambda x: restoration.denoise_tv_chambolle(x, weight=0.3),
-        lambda x: network(x, 0.7 * SIGMA),
-        lambda x: network(x, 2 * SIGMA),
+        lambda x: 0.8 * network(x, SIGMA) + 0.2 * x,
+        lambda x: blur(network(x, SIGMA)),
     ],
     ids=["none", "blur", "total variation", "too weak", "too strong"],
 )
@@ -62,6 +62,13 @@ def test_a_first_stage_that_had_several_frames_is_kept(frames, effort):
     assert share > 0.85
 
 
+@pytest.mark.parametrize("less", [0.5, 0.7])
+def test_a_near_first_stage_with_another_source_is_kept(less):
+    first = network(with_noise(WALLPAPER, less * SIGMA), less * SIGMA)
+    assert gain(first, WALLPAPER, with_noise(WALLPAPER), fine_tune=False)[0] > -0.05
+    assert gain(network(with_noise(CLEAN, less * SIGMA), less * SIGMA))[0] > -0.05
+
+
 def test_a_stronger_network_keeps_most_of_the_say_and_does_not_lose():
     with torch.no_grad():  # Moved off our networks' grid, so that its errors are its own.
         shifted = estimate(None, Cleared(as_batch(NOISY[3:, 5:]), NOISE), views=4).best
@@ -77,7 +84,7 @@ def test_a_peer_gets_the_improvement_that_it_lacks():
     assert psnr(WALLPAPER, refined) > psnr(WALLPAPER, first) + 1
 
 
-@given(st.floats(0.05, 1), st.floats(0.01, 100), st.floats(-10, 10))
+@given(st.floats(0.5, 1), st.floats(0.01, 100), st.floats(-10, 10))
 def test_both_faults_show_at_any_size_scale_and_offset(amount, scale, offset):
     noisy, ours = (scale * (image + offset) for image in (as_batch(NOISY), OURS.best))
     for faulty in (noisy, box_blur(ours, 2)):
@@ -118,10 +125,8 @@ def test_a_first_stage_is_kept_where_there_is_no_noise():
 
 
 def test_probing_finds_a_fault_that_does_not_show():
-    blemish = 0.02 * box_blur(torch.randn(1, 1, 160, 160, generator=torch.Generator()), 1)
-
-    def stage(image, sigma):
-        return NETWORK(image, sigma) + 3 * blemish[..., : image.shape[-2], : image.shape[-1]]
+    def stage(image, sigma):  # Told of too much noise, it distorts contrast but keeps edges.
+        return NETWORK(image, 2 * sigma)
 
     first = stage(as_batch(NOISY), SIGMA)[0, 0].numpy()
     (seen, _), (probed, share) = gain(first), gain(first, preprocessor=stage)

@@ -56,9 +56,10 @@ def test_it_pays_on_a_motif_beyond_the_extensions_reach():
 
 
 def test_it_does_not_run_after_a_first_stage_that_knows_more():
-    refined, report = bd.refine(with_noise(WALLPAPER), WALLPAPER, SIGMA, full_output=True)
+    clean = photograph(128)
+    refined, report = bd.refine(with_noise(clean), clean, SIGMA, effort="best", full_output=True)
     assert report.steps == 0
-    assert psnr(WALLPAPER, refined) > 60
+    assert psnr(clean, refined) > 55
 
 
 @given(st.integers(0, 99), st.integers(64, 300), st.floats(0.1, 10), st.floats(-1, 1))

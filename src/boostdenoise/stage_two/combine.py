@@ -45,7 +45,9 @@ def combine(
     verdict = _verdict(plane, first, image, ours, settings)
     if not (ours.repetition and verdict.reach):
         return Combined(ours.best.lerp(first, verdict.share), verdict)
-    on_tile = partial(_combined_tile, verdict=verdict, searches=settings.effort.searches)
+    # The regression trusts the noise model, which a developed photograph fits only roughly.
+    searches = () if image.noise.couples_channels else settings.effort.searches
+    on_tile = partial(_combined_tile, verdict=verdict, searches=searches)
     tiled = first, ours.best, ours.repetition.improvement, image.noisy
     return Combined(map_noisy_tiles(on_tile, *tiled, noise=image.noise, advance=advance), verdict)
 
@@ -86,9 +88,9 @@ def _combined_tile(
     variance = noise.variance_at(pilot).mean(1, keepdim=True)
     variance = variance + 0.01 * variance.mean() + 1e-20
     change = local_energy(improvement)
-    weight = change / (change + _HALF_CHANGE * variance)
+    weight = reach * change / (change + _HALF_CHANGE * noise.coarse_amplitude**2 * variance)
     weight = (weight - _LEAST_WEIGHT).clamp_min_(0) / (1 - _LEAST_WEIGHT)
-    strength = reach * float(np.interp(lacking, (0, 1), _WEIGHTS_OF_PATCHES))
+    strength = float(np.interp(lacking, (0, 1), _WEIGHTS_OF_PATCHES))
 
     level, wanted = _ASSUMED_LEVEL * variance.sqrt(), weight > 0
     mended, opponent = to_opponent(pilot), to_opponent(noisy)

@@ -60,7 +60,7 @@ def correct_repeats(
             found = ours.repetition.improvement if ours.repetition else 0 * image.noisy
             change = map_tiles(local_energy, found)
             sampler = CropSampler(image.noisy, result.image, change, image.noise, seed)
-            if amount := _BORROWED if fitted else _amount(sampler, ours, settings):
+            if amount := _BORROWED if fitted else _amount(sampler, ours, result, settings):
                 samplers[index], amounts[index] = sampler, amount
     if samplers and not fitted:
         pixels = sum(sampler.noisy[0, 0].numel() for sampler in samplers.values())
@@ -84,14 +84,14 @@ def _can_be_guarded(image: Cleared) -> bool:
     return not (noise.couples_channels or noise.levels) and CropSampler.fits(image.noisy)
 
 
-def _amount(sampler: CropSampler, ours: Estimate, settings: Settings) -> float:
+def _amount(sampler: CropSampler, ours: Estimate, result: Combined, settings: Settings) -> float:
     """From 0 to 1, how much an image repeats itself: within the extension's reach or beyond it."""
     assert ours.repetition
     change = float(sampler.repeats.mean())
     nearby = np.interp(change / (ours.repetition.doubt + 1e-30), _NEARBY, (0, 1))
     distant = np.interp(recurrence(sampler, settings.seed), _DISTANT, (0, 1))
     amount = float(max(nearby, distant, settings.effort.least_repetition))
-    return amount if amount >= _LEAST_REPETITION else 0.0
+    return amount if amount * result.verdict.reach >= _LEAST_REPETITION else 0.0
 
 
 def _corrected(sampler: CropSampler, corrector: Corrector, step: float, amount: float) -> Tensor:

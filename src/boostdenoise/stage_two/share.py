@@ -3,9 +3,10 @@
 A denoiser that knows less than ours has to pay in one of two coins: it leaves noise in flat areas,
 or it takes detail away. So its fault is how far its difference from our estimate looks like those.
 
-A peer is a first stage about as near to our estimate as two of our own results are to each other.
-Mixing with a peer pays, the more so the greater its fault. A first stage that is far away is either
-much worse, which shows, or knows something that we do not, and is left alone.
+A peer is a first stage that works as we do: its result is about as near to our estimate as two of
+our own are to each other, and it pays for what it lacks. Mixing with a peer gains, the more so the
+greater its fault. A stranger is either much worse, which shows, or knows something that we do not,
+and is left alone.
 """
 
 import math
@@ -30,10 +31,24 @@ _FROM_STRANGER = (0.17, 0.3), (0, 1)
 _FROM_EITHER = (0.05, 0.25, 0.4), (0, 0.45, 1)  # Without the extension they cannot be told apart.
 # A peer that lacks none of the extension's improvement is the better network, whatever its fault.
 _LONGEST_BY_LACKING = (-0.3, 0.45), (0, 1)
-_REACH_BY_FAULT = (-0.38, 0), (0, 1)
+# One that lacks it should pay in faults or in contrast. If it does not, it has another source.
+_PRICE_OF_LACKING, _WEIGHT_OF_CONTRAST = 0.23, 1.4
+_PEER_BY_UNPAID = (0.02, 0.17), (1, 0)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
+_MERE_NOISE = 4e-4  # What is left of it in a featureless image. Anything fainter is no evidence.
+
+
+class Faults(NamedTuple):
+    """The correlation of a first stage's difference from our estimate with each kind of fault.
+
+    They are negative for one that leaves less noise, or keeps more detail or contrast.
+    """
+
+    leftover_noise: float
+    lost_detail: float
+    lost_contrast: float
 
 
 class Verdict(NamedTuple):
@@ -56,17 +71,20 @@ class Verdict(NamedTuple):
 
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
-    fault = sum(visible_faults(first, ours.best, noisy, noise))
+    leftover_noise, lost_detail, lost_contrast = visible_faults(first, ours.best, noisy, noise)
+    fault = leftover_noise + lost_detail
     if ours.repetition is None:
         step = _read(_FROM_EITHER, fault)
         return Verdict(1 - step, step)
     improvement, doubt = ours.repetition
     (distance, along), (_, improved) = _mean_products(first, ours.best, improvement)
-    likeness = min(_PEER_DISTANCE * doubt / (distance + 1e-30), 1) ** 2
     lacking = -along / (improved + 1e-30)
+    unpaid = _PRICE_OF_LACKING * min(lacking, 1) - fault - _WEIGHT_OF_CONTRAST * lost_contrast
+    nearness = min(_PEER_DISTANCE * doubt / (distance + 1e-30), 1) ** 2
+    peer = nearness * _read(_PEER_BY_UNPAID, unpaid)
     from_peer = min(_read(_FROM_PEER, fault), _read(_LONGEST_BY_LACKING, lacking))
-    step = likeness * from_peer + (1 - likeness) * _read(_FROM_STRANGER, fault)
-    return Verdict(1 - step, max(likeness * _read(_REACH_BY_FAULT, fault), step), lacking)
+    step = peer * from_peer + (1 - peer) * _read(_FROM_STRANGER, fault)
+    return Verdict(1 - step, max(peer, step), lacking)
 
 
 def _read(curve: tuple[Sequence[float], Sequence[float]], at: float) -> float:
@@ -80,19 +98,15 @@ def _mean_products(first: Tensor, ours: Tensor, improvement: Tensor) -> list[lis
     return (torch.stack([pair @ pair.T for pair in pairs]).sum(0) / ours.numel()).tolist()
 
 
-def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> list[float]:
-    """The correlation of the difference with leftover noise, and that with lost detail.
-
-    They are negative for a first stage that leaves less noise, or keeps more detail.
-    """
-    limits = clipping_limits([first[0]])
-    products = torch.zeros(3, 3, dtype=torch.float64)
+def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> Faults:
+    """Compare ``(1, C, H, W)`` images, tile by tile."""
+    limits, products = clipping_limits([first[0]]), torch.zeros(4, 4, dtype=torch.float64)
     for window in windows(noisy):
         tiles = (cut(image, window) for image in (first, ours, noisy))
         vectors = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
         products += (vectors @ vectors.T).cpu()
-    lengths = products.diagonal().sqrt() + 1e-20
-    return (products[0, 1:] / (lengths[0] * lengths[1:])).tolist()
+    lengths = (products.diagonal() + _MERE_NOISE * ours.numel()).sqrt()
+    return Faults(*(products[0, 1:] / (lengths[0] * lengths[1:])).tolist())
 
 
 def _difference_and_faults(
@@ -104,8 +118,8 @@ def _difference_and_faults(
     energy = box_blur(((ours - box_blur(ours, 2)) / deviation).square_().mean(1, keepdim=True), 3)
     # Denoisers let coarse noise through more readily than fine.
     leftover = removed.add_(box_blur(removed, 1), alpha=2).mul_(_FLAT / (energy + _FLAT))
-    lost = detail.mul_(-(_FAINT / (energy + _FAINT)).sqrt_())
-    vectors = torch.cat([(first - ours) / deviation, leftover, lost])
+    faint_detail = detail * (_FAINT / (energy + _FAINT)).sqrt_()
+    vectors = torch.cat([(first - ours) / deviation, leftover, -faint_detail, -detail])
     if any(map(math.isfinite, limits)):  # Where a result was cut off, it has no detail to lose.
         vectors *= torch.minimum(ours - limits[0], limits[1] - ours) > 0.1 * deviation
     return vectors.flatten(1)

@@ -31,7 +31,7 @@ def combine_pooled(
     first, noisy = plane.first, pooled.noisy + (plane.noisy - alone.noisy)  # With its patterns.
     if pooled.spikes is not None:
         first, noisy = (torch.where(pooled.spikes, ours.best, x) for x in (first, noisy))
-    leftover_noise, lost_detail = visible_faults(first, ours.best, noisy, pooled.noise)
+    leftover_noise, lost_detail, _ = visible_faults(first, ours.best, noisy, pooled.noise)
     missed = cosine_similarity((ours.best - first).flatten(), (ours.best - ours.plain).flatten(), 0)
     step = _PER_LEFTOVER * leftover_noise + _PER_LOST_DETAIL * lost_detail + _PER_MISSED * missed
     share = 1 - min(max(float(step) - _BENEFIT_OF_DOUBT, 0), 1)
