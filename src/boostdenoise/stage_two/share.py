@@ -23,17 +23,19 @@ from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.estimate import Estimate
 
-# All constants were fitted on validation images, with a loss costing far more than a gain.
-_PEER_DISTANCE = 5.5  # Squared, in units of that between the U-Transformer's two orientations.
-# Each curve is a pair of rows, for `np.interp`. The step towards our estimate, by the fault of...
-_FROM_PEER = (-0.05, 0.335), (0, 1)
+# Curves for `np.interp`, chosen on validation images with a loss costing far more than a gain.
+# A peer's squared distance from our estimate, in units of that between two of our own results.
+_DISTANCE_BY_FAULT = (-0.2, 0.5), (0.5, 10.3)
+_PEER_BY_NEARNESS = (0.67, 1), (0, 1)
+# One that lacks the extension's improvement pays in faults or contrast, or has another source.
+_PRICE_OF_LACKING = 0.1
+_PEER_BY_UNPAID = (0.02, 0.12), (1, 0)
+# The step towards our estimate, by the fault.
+_FROM_PEER = (-0.05, 0.32), (0, 1)
 _FROM_STRANGER = (0.17, 0.3), (0, 1)
 _FROM_EITHER = (0.05, 0.25, 0.4), (0, 0.45, 1)  # Without the extension they cannot be told apart.
 # A peer that lacks none of the extension's improvement is the better network, whatever its fault.
 _LONGEST_BY_LACKING = (-0.3, 0.45), (0, 1)
-# One that lacks it should pay in faults or in contrast. If it does not, it has another source.
-_PRICE_OF_LACKING, _WEIGHT_OF_CONTRAST = 0.23, 1.4
-_PEER_BY_UNPAID = (0.02, 0.17), (1, 0)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
@@ -79,9 +81,9 @@ def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Ve
     improvement, doubt = ours.repetition
     (distance, along), (_, improved) = _mean_products(first, ours.best, improvement)
     lacking = -along / (improved + 1e-30)
-    unpaid = _PRICE_OF_LACKING * min(lacking, 1) - fault - _WEIGHT_OF_CONTRAST * lost_contrast
-    nearness = min(_PEER_DISTANCE * doubt / (distance + 1e-30), 1) ** 2
-    peer = nearness * _read(_PEER_BY_UNPAID, unpaid)
+    expected = _read(_DISTANCE_BY_FAULT, fault) * doubt
+    unpaid = min(max(lacking, 0), 1) * (_PRICE_OF_LACKING - fault - lost_contrast)
+    peer = _read(_PEER_BY_NEARNESS, expected / (distance + 1e-30)) * _read(_PEER_BY_UNPAID, unpaid)
     from_peer = min(_read(_FROM_PEER, fault), _read(_LONGEST_BY_LACKING, lacking))
     step = peer * from_peer + (1 - peer) * _read(_FROM_STRANGER, fault)
     return Verdict(1 - step, max(peer, step), lacking)
