@@ -104,9 +104,13 @@ def test_a_peer_with_all_of_our_improvement_keeps_its_share_despite_a_fault():
     assert shares[1] > 0.9
 
 
-def test_a_peer_with_fewer_faults_than_we_have_is_not_mended():
-    sharper = OURS.best.lerp(box_blur(OURS.best, 1), -0.12)
-    assert judge(sharper, OURS, as_batch(NOISY), NOISE)[:2] == (1, 0)
+def test_a_peer_that_lacks_our_improvement_yet_shows_no_fault_is_not_mended():
+    plain = OURS.best - OURS.repetition.improvement
+    reaches = [
+        judge(plain.lerp(box_blur(plain, 1), smoothing), OURS, as_batch(NOISY), NOISE).reach
+        for smoothing in (0.03, -0.03)
+    ]
+    assert reaches == [1, 0]
 
 
 def test_clipping_the_first_stage_is_not_taken_for_lost_detail():
@@ -125,8 +129,9 @@ def test_a_first_stage_is_kept_where_there_is_no_noise():
 
 
 def test_probing_finds_a_fault_that_does_not_show():
-    def stage(image, sigma):  # Told of too much noise, it distorts contrast but keeps edges.
-        return NETWORK(image, 2 * sigma)
+    def stage(image, sigma):  # Too sharp, which looks like knowing more.
+        result = NETWORK(image, sigma)
+        return result.lerp(box_blur(result, 1), -0.7)
 
     first = stage(as_batch(NOISY), SIGMA)[0, 0].numpy()
     (seen, _), (probed, share) = gain(first), gain(first, preprocessor=stage)

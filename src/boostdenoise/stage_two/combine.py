@@ -61,7 +61,9 @@ def _verdict(
         return Verdict(share=1.0, reach=0.0)
     noisy = _without_spikes(plane.noisy, image)
     share, reach, lacking = judge(first, ours, noisy, image.noise)
-    if plane.rerun and ours.repetition and image.noise.is_white and noisy is image.noisy:
+    # Stein's lemma needs the very image that the first stage had, with nothing but white noise.
+    is_plain = image.noise.is_white and torch.equal(plane.noisy, image.noisy)
+    if plane.rerun and ours.repetition and is_plain:
         share = measured_share(share, plane.rerun, first, image, settings)
     trust = 1 - credence(first, ours.best, noisy)  # In our own model of the noise.
     return Verdict(1 - trust * (1 - share), trust * reach, lacking)

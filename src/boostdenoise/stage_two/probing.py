@@ -18,7 +18,8 @@ from boostdenoise.stage_two.first_stage import TILE
 from boostdenoise.stage_two.guard import unclipped
 from boostdenoise.stage_two.planes import Settings
 
-_PROBE = 0.15  # Of the noise: large against rounding, yet it adds only 2% to the variance.
+# Of the noise. It is large against rounding, yet too small to make a network see more noise.
+_PROBE = 0.04
 _SIDE, _MARGIN = 256, 8
 _ERROR_OF_JUDGEMENT = 0.2  # How far the share that `share.py` judges tends to be from the best.
 

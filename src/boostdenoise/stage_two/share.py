@@ -35,7 +35,7 @@ _FROM_PEER = (-0.05, 0.32), (0, 1)
 _FROM_STRANGER = (0.17, 0.3), (0, 1)
 _FROM_EITHER = (0.05, 0.25, 0.4), (0, 0.45, 1)  # Without the extension they cannot be told apart.
 # A peer that lacks none of the extension's improvement is the better network, whatever its fault.
-_LONGEST_BY_LACKING = (-0.3, 0.45), (0, 1)
+_LONGEST_BY_LACKING = (-0.05, 0.45), (0, 1)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
