@@ -65,6 +65,7 @@ def _verdict(
     is_plain = image.noise.is_white and torch.equal(plane.noisy, image.noisy)
     if plane.rerun and ours.repetition and is_plain:
         share = measured_share(share, plane.rerun, first, image, settings)
+        reach = max(reach, 1 - share)
     trust = 1 - credence(first, ours.best, noisy)  # In our own model of the noise.
     return Verdict(1 - trust * (1 - share), trust * reach, lacking)
 
