@@ -20,7 +20,12 @@ plugins:
             filters: ["!^_"]
 nav:
   - Guide: index.md
+  - Arrays: arrays.md
+  - Noise: noise.md
+  - Series: series.md
   - Files and the command line: command-line.md
+  - Microscope files: microscopy.md
+  - napari: napari.md
   - Adapters: adapters.md
   - API reference: api.md
   - Method: method.md

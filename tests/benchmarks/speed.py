@@ -1,8 +1,9 @@
 """Time, PSNR and peak memory of each interface beside its peers. Run it on an idle machine.
 
-Arguments, if any, choose the sizes, as in ``256-grey 24MP-colour``. Each measurement has a process
+Arguments, if any, choose the cases, as in ``256-grey 24MP-colour``. Each measurement has a process
 of its own, warmed up on a small image, so that its peak memory is its own. `refine` starts from
-FFDNet's result. ``512-bricks`` is a grey wall, on which fine-tuning runs in full.
+FFDNet's result. ``512-bricks`` is a grey wall, on which fine-tuning runs in full, and
+``512-streaks`` has noise that is smeared along the rows, which the bundled network does not know.
 """
 
 import multiprocessing
@@ -20,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from scipy.ndimage import gaussian_filter1d
 from scoring import first_stage, print_row, samples
 from skimage import data
 from skimage.restoration import denoise_nl_means
@@ -56,6 +58,14 @@ def scene(size, kind):
     return mosaic if kind == "colour" else mosaic.mean(-1, keepdims=True)
 
 
+def with_noise(clean, kind):
+    noise = np.random.default_rng(0).standard_normal(clean.shape, np.float32)
+    if kind == "streaks":
+        noise = gaussian_filter1d(noise, 2, axis=1)
+        noise /= noise.std()
+    return clean + SIGMA * noise
+
+
 def adapter(name, noisy, first):
     stage, image = (
         first_stage(name, noisy.shape[-1] == 3),
@@ -77,11 +87,9 @@ def start_up(*arguments):
 def bm3d_package(noisy, first):
     import bm3d
 
-    return (
-        bm3d.bm3d(noisy[..., 0], SIGMA)[..., None]
-        if noisy.shape[-1] == 1
-        else bm3d.bm3d(noisy, SIGMA)
-    )
+    if noisy.shape[-1] == 3:
+        return bm3d.bm3d_rgb(noisy, SIGMA)
+    return bm3d.bm3d(noisy[..., 0], SIGMA)[..., None]
 
 
 def command_line(noisy, first):
@@ -104,30 +112,41 @@ def non_local_means(noisy, first):
     return np.atleast_3d(denoise_nl_means(noisy, 5, 6, h=0.8 * SIGMA, sigma=SIGMA, channel_axis=-1))
 
 
-#: Each method, and the most pixels that it is worth waiting for.
 METHODS = {
-    "refine": (lambda noisy, first: bd.refine(noisy, first, SIGMA), 24e6),
-    "refine, fast": (lambda noisy, first: bd.refine(noisy, first, SIGMA, effort="fast"), 2e6),
-    "boost": (lambda noisy, first: bd.boost(noisy), 3e5),
-    "estimate_noise": (lambda noisy, first: bd.estimate_noise(noisy) and None, 24e6),
-    "command line": (command_line, 3e5),
-    **{name: (partial(adapter, name), 3e5) for name in ("utransformer", "dncnn", "ffdnet")},
-    "bm3d": (bm3d_package, 3e5),
-    "non-local means": (non_local_means, 3e5),
-    "paper, 3000 steps": (paper, 3e5),
-    **{name: (partial(untrained_adapter, name), 1e5) for name in STATES},
+    "refine": lambda noisy, first: bd.refine(noisy, first, SIGMA),
+    "refine, fast": lambda noisy, first: bd.refine(noisy, first, SIGMA, effort="fast"),
+    "boost": lambda noisy, first: bd.boost(noisy),
+    "bm3d": bm3d_package,
+    "command line": command_line,
+    **{name: partial(adapter, name) for name in ("dncnn", "ffdnet")},
+    "non-local means": non_local_means,
+    "paper, 3000 steps": paper,
+    **{name: partial(untrained_adapter, name) for name in STATES},
+}
+NAMES = list(METHODS)
+CASES = {
+    "64-grey": NAMES[:4],
+    "256-grey": NAMES[:8],
+    "256-colour": NAMES[:8],
+    "512-grey": NAMES[:8],
+    "512-colour": NAMES[:8],
+    "512-bricks": ["refine", "bm3d"],
+    "512-streaks": ["boost", "bm3d"],
+    "2MP-colour": ["refine", "refine, fast", "command line"],
+    "24MP-colour": ["refine"],
+    "256-others": NAMES[8:],
 }
 
 
 def measure(name, folder):
     method, (noisy, first) = (
-        METHODS[name][0],
+        METHODS[name],
         (np.load(folder / f"{n}.npy") for n in ("noisy", "first")),
     )
     if name != "command line":
         method(noisy[:64, :64].copy(), first[:64, :64].copy())
     times = []
-    while sum(times) < 1.5 and len(times) < 3:
+    while sum(times) < 3 and len(times) < 5:
         started = time.perf_counter()
         result = method(noisy, first)
         times.append(time.perf_counter() - started)
@@ -150,10 +169,10 @@ if __name__ == "__main__":
         print_row(code, start_up("-c", code))
     print_row("--help", start_up("-m", "boostdenoise", "--help"))
     print_row("size", "method", "seconds", "PSNR", "peak GB")
-    for case in sys.argv[1:] or [f"{size}-{kind}" for size in SIZES for kind in ("grey", "colour")]:
+    for case in sys.argv[1:] or CASES:
         size, kind = case.split("-")
         clean = scene(SIZES[size], kind)
-        noisy = clean + SIGMA * np.random.default_rng(0).standard_normal(clean.shape, np.float32)
+        noisy = with_noise(clean, kind)
         with tempfile.TemporaryDirectory() as folder:
             for name, image in (
                 ("clean", clean),
@@ -161,10 +180,6 @@ if __name__ == "__main__":
                 ("first", adapter("ffdnet", noisy, None)),
             ):
                 np.save(Path(folder, name), image)
-            for name, (_, most_pixels) in METHODS.items():
-                is_suited = kind == "grey" or name not in STATES
-                if kind == "bricks":
-                    is_suited = name in ("refine", "bm3d")
-                if is_suited and clean[..., 0].size <= most_pixels:
-                    with ProcessPoolExecutor(1, context) as process:
-                        print_row(case, name, *process.submit(measure, name, Path(folder)).result())
+            for name in CASES[case]:
+                with ProcessPoolExecutor(1, context) as process:
+                    print_row(case, name, *process.submit(measure, name, Path(folder)).result())

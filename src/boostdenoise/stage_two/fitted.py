@@ -43,7 +43,7 @@ class FittedRefiner:
     tuned: Corrector | None = None
 
     def _networks(self) -> nn.ModuleDict:
-        networks = {"adapted": self.adapted, "tuned": self.tuned and self.tuned.network}
+        networks = {"adapted": self.adapted, "tuned": self.tuned.network if self.tuned else None}
         return nn.ModuleDict({name: net for name, net in networks.items() if net is not None})
 
     def on(self, device: torch.device) -> FittedRefiner:
@@ -76,7 +76,7 @@ class FittedRefiner:
                     UTransformer(**json.loads(metadata[name])) if name in metadata else None
                     for name in ("adapted", "tuned")
                 )
-                corrector = tuned and Corrector(tuned, *json.loads(metadata["corrector"]))
+                corrector = Corrector(tuned, *json.loads(metadata["corrector"])) if tuned else None
                 fitted = cls(NoiseModel.from_json(metadata["noise"]), adapted, corrector)
                 fitted._networks().load_state_dict(state)
         except Exception as error:

@@ -49,7 +49,7 @@ def correct_repeats(
 ) -> Correction:
     """Train one corrector on the images that repeat themselves, or apply a fitted one to all."""
     seed, fitted = settings.seed, settings.fitted
-    corrector, steps = fitted and fitted.tuned, 0
+    corrector, steps = fitted.tuned if fitted else None, 0
     outputs, accepted = [result.image for result in results], [0.0] * len(results)
     if not (corrector if fitted else settings.effort.tuning):
         return Correction(outputs, accepted, None, 0)

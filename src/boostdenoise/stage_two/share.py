@@ -104,7 +104,7 @@ def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel
     """Compare ``(1, C, H, W)`` images, tile by tile."""
     limits, products = clipping_limits([first[0]]), torch.zeros(4, 4, dtype=torch.float64)
     for window in windows(noisy):
-        tiles = (cut(image, window) for image in (first, ours, noisy))
+        tiles = cut(first, window), cut(ours, window), cut(noisy, window)
         vectors = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
         products += (vectors @ vectors.T).cpu()
     lengths = (products.diagonal() + _MERE_NOISE * ours.numel()).sqrt()
