@@ -5,16 +5,22 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, signal
 from skimage import color, data
 
 import boostdenoise as bd
 from boostdenoise.arrays import tiles
+from boostdenoise.networks.saving import bundled
+from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.patterns import Cleared
+from boostdenoise.progress import unwatched
+from boostdenoise.stage_two.adapt import Adaptation
 from boostdenoise.stage_two.planes import Plane
 from boostdenoise.stage_two.series import REACH, pooling
 from boostdenoise.stage_two.series.alignment import nearest_planes
 from boostdenoise.stage_two.series.flow import find_flow
 from boostdenoise.stage_two.series.learning import learn_series_noise
+from boostdenoise.stage_two.series.tuning import with_neighbours_as_targets
 from support import SIGMA, as_bytes, photograph, psnr, with_noise
 
 SCENE = (data.camera() / 255).astype(np.float32)
@@ -177,6 +183,38 @@ def test_planes_keep_their_own_stripes():
 def test_correlated_noise_is_averaged_out_too():
     noise = ndimage.gaussian_filter(with_noise(0 * DRIFT, 0.2), (0, 0.8, 0.8))
     assert lead(DRIFT, DRIFT + noise, None).mean() > 1.5
+
+
+def tuned_by_neighbours(noisy, sigma):
+    images = [Cleared(torch.tensor(x)[None, None], bd.NoiseModel.white(sigma)) for x in noisy]
+    start = Adaptation(bundled(UTransformer, torch.device("cpu")))
+    with torch.no_grad():
+        tuned = with_neighbours_as_targets(start, images, 1, 0, unwatched)
+        return [step.network(images[1].noisy, sigma)[0, 0].numpy() for step in (start, tuned)]
+
+
+def test_neighbours_teach_what_the_noise_model_missed():
+    streaks = ndimage.uniform_filter1d(with_noise(0 * DRIFT, 0.1), 2)
+    before, after = tuned_by_neighbours(DRIFT + streaks, 0.095)
+    assert psnr(DRIFT[1], after) > psnr(DRIFT[1], before) + 0.05
+
+
+@pytest.mark.parametrize(
+    "noisy",
+    [with_noise(UNRELATED[:3]), np.stack([with_noise(STILL[0])] * 3)],
+    ids=["other scenes", "the same noise"],
+)
+def test_some_neighbours_are_no_targets(noisy):
+    assert np.array_equal(*tuned_by_neighbours(noisy, SIGMA))
+
+
+def test_a_series_is_fine_tuned_once_on_unfamiliar_noise():
+    clean = views([(0, 0), (1, 2), (2, 4)], 160)
+    noisy = clean + signal.lfilter([0.6], [1, -0.8], with_noise(0 * clean, 0.08))
+    result, report = bd.boost(noisy, full_output=True)
+    assert "neighbours were targets" in report.tuning
+    assert report.steps == report.frames[0].steps
+    assert psnr(clean, result) > psnr(clean, boost(noisy)) + 2
 
 
 def test_unrelated_planes_come_out_as_they_do_one_by_one():

@@ -14,7 +14,7 @@ from boostdenoise.noise.patterns import Cleared, without_patterns
 from boostdenoise.progress import Advance, part
 from boostdenoise.report import FrameReport
 from boostdenoise.stage_two.adapt import Adaptation, adapt
-from boostdenoise.stage_two.combine import Combined, combine
+from boostdenoise.stage_two.combine import Combined
 from boostdenoise.stage_two.estimate import Estimate, denoise, estimate
 from boostdenoise.stage_two.first_stage import with_first_stage
 from boostdenoise.stage_two.fitted import FittedRefiner
@@ -23,6 +23,7 @@ from boostdenoise.stage_two.repeats import Correction, correct_repeats
 from boostdenoise.stage_two.series.combining import combine_pooled
 from boostdenoise.stage_two.series.estimation import estimate_series
 from boostdenoise.stage_two.series.learning import learn_series_noise
+from boostdenoise.stage_two.series.tuning import with_neighbours_as_targets
 
 
 def improve(planes: Sequence[Plane], settings: Settings, advance: Advance) -> Outcome:
@@ -56,7 +57,7 @@ def _refine(
 
     each = part(advance, 0.2 / len(wanted))
     combined = [
-        _combined(planes[index], images[index], image, ours, settings, each)
+        combine_pooled(planes[index], images[index], image, ours, settings, each)
         for index, image, ours in zip(wanted, pooled, estimates, strict=True)
     ]
     correction = correct_repeats(combined, estimates, pooled, settings, part(advance, 0.2))
@@ -78,7 +79,13 @@ def _adaptation(
         return Adaptation(settings.fitted.adapted, 0, "not run: an earlier fit stands in for it")
     if not settings.effort.tuning:
         return Adaptation(reason="not run: it is switched off")
-    return adapt(network, images, settings.effort.tuning, settings.seed, advance)
+    length, seed = settings.effort.tuning, settings.seed
+    if not (settings.is_series and len(images) > 1):
+        return adapt(network, images, length, seed, advance)
+    adapted = adapt(network, images, length, seed, part(advance, 0.7))
+    if adapted.network is None:  # On noise that it knows, neighbours teach the network nothing.
+        return adapted
+    return with_neighbours_as_targets(adapted, images, length, seed, part(advance, 0.3))
 
 
 def _estimates(
@@ -98,19 +105,6 @@ def _estimates(
         estimate(adapted, image, views, each, keeps_plain=plane.first is None)
         for plane, image in zip(planes, images, strict=True)
     ]
-
-
-def _combined(
-    plane: Plane,
-    alone: Cleared,
-    pooled: Cleared,
-    ours: Estimate,
-    settings: Settings,
-    advance: Advance,
-) -> Combined:
-    if plane.first is None or pooled.noisy is alone.noisy:
-        return combine(plane, pooled, ours, settings, advance)
-    return combine_pooled(plane, alone, pooled, ours, settings, advance)
 
 
 def _report(

@@ -23,11 +23,13 @@ def combine_pooled(
     settings: Settings,
     advance: Advance,
 ) -> Combined:
-    """As `combine`, with a third fault to look for: having missed what the neighbours show.
+    """`combine`, which for a plane that was pooled looks for a third fault in the first stage.
 
-    A first stage that saw one plane has it in full, and one that saw as many as we did has not.
+    That is having missed what the neighbours show. One that saw a single plane has it in full, and
+    one that saw as many as we did has not.
     """
-    assert plane.first is not None
+    if plane.first is None or pooled.noisy is alone.noisy:
+        return combine(plane, pooled, ours, settings, advance)
     first, noisy = plane.first, pooled.noisy + (plane.noisy - alone.noisy)  # With its patterns.
     if pooled.spikes is not None:
         first, noisy = (torch.where(pooled.spikes, ours.best, x) for x in (first, noisy))
