@@ -57,3 +57,17 @@ def test_fine_tuning_pays_and_a_fit_carries_it_to_later_images(tmp_path):
     assert psnr(later, tuned) > psnr(later, bd.boost(noisy, fine_tune=False)) + 1
     assert psnr(later, tuned) > psnr(later, gaussian_filter(noisy, 1.5)) + 1
     assert psnr(later, fitted) > psnr(later, tuned) - 0.3
+
+
+def test_speckle_that_is_coarser_in_tissue_than_in_the_background_goes():
+    rng = np.random.default_rng(0)
+    echo = 10 ** gaussian_filter(CLEAN, (1, 2.5)) * (np.abs(np.arange(256) - 110) < 55)[:, None]
+
+    def field(blur):
+        return noises.shaped(gaussian_filter(rng.normal(size=(2, 256, 256)), (0, blur, blur)), 1)
+
+    scans = [
+        0.25 + 0.1 * np.log(np.square(echo * field(0.9) + field(0.3)).sum(0)) for _ in range(30)
+    ]
+    clean, noisy = np.mean(scans[1:], 0), scans[0]
+    assert psnr(clean, bd.boost(noisy)) > psnr(clean, bd.boost(noisy, fine_tune=False)) + 1.5

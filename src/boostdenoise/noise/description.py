@@ -11,6 +11,8 @@ import numpy as np
 if TYPE_CHECKING:
     from boostdenoise.noise.model import NoiseModel
 
+#: The skewness from which the bundled network errs.
+SKEWED = 0.3
 _PERIODS = np.array([32, 16, 8, 4, 2])  # In pixels.
 
 
@@ -34,7 +36,7 @@ def direction_of_streaks(model: NoiseModel) -> str:
 
 def shape_of_distribution(model: NoiseModel) -> str:
     """How noise that is not Gaussian departs from that, such as "skewed towards dark values"."""
-    if abs(model.skewness) < 0.3:
+    if abs(model.skewness) < SKEWED:
         return "heavy-tailed"
     return f"skewed towards {'bright' if model.skewness > 0 else 'dark'} values"
 

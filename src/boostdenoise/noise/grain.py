@@ -16,6 +16,7 @@ from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.blocks import clipped_share, cut_blocks, is_live
+from boostdenoise.noise.description import SKEWED
 from boostdenoise.noise.model import FREQUENCIES, SCORES, NoiseModel
 
 SIDE = 32
@@ -27,7 +28,7 @@ _STEADY = 0.42  # Noise alone has an unsteadiness of 0.15 to 0.35, the more the 
 # second the patches hold some of the scene, and above the third little else.
 _REGULAR, _IRREGULAR, _ERRATIC = 0.42, 0.73, 1.2
 _WAVY = -0.5  # The excess kurtosis of a sinusoid is -1.5.
-_SKEWED, _HEAVY = 0.3, 0.8  # The skewness and excess kurtosis from which the bundled network errs.
+_HEAVY = 0.8  # The excess kurtosis from which the bundled network errs.
 
 _DOWN, _ACROSS = np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2, indexing="ij")
 _RADIUS, _ANGLE = np.hypot(_DOWN, _ACROSS), np.arctan2(_DOWN, _ACROSS)
@@ -69,7 +70,7 @@ def with_grain(
         return _beneath_grating(model, powers[flat], deviation.flatten(0, 1)[flat])
     if fluctuation > _ERRATIC:
         return model
-    is_directed = _is_directed(power) and unsteadiness < _STEADY and averaged.kurtosis < _HEAVY
+    is_directed = _is_directed(power) and unsteadiness < _STEADY
     distribution = None
     if fluctuation < _IRREGULAR and not model.couples_channels:
         detail = patches[flat] - surround
@@ -172,7 +173,7 @@ def _distribution(
     skewness, kurtosis = _shape(detail)
     # Clipping cuts off one tail, which skews a Gaussian by about this much.
     low, high = (float((pixels == limit).float().mean((1, 2)).median()) for limit in limits)
-    is_dark_tailed = skewness - 2.1 * (low**0.65 - high**0.65) < -_SKEWED
+    is_dark_tailed = skewness - 2.1 * (low**0.65 - high**0.65) < -SKEWED
     # Photon noise and speckle have a long bright tail, and a kurtosis to match.
     is_heavy_tailed = kurtosis - 2 * skewness**2 > _HEAVY
     # Stars, gravel and lettering span several pixels, so averaging brings their tails out.

@@ -14,7 +14,7 @@ from boostdenoise.arrays.colour import luminance
 from boostdenoise.arrays.filters import box_blur, orient, random_crop
 from boostdenoise.devices import fast_precision
 from boostdenoise.networks.utransformer import UTransformer
-from boostdenoise.noise.description import direction_of_streaks, shape_of_distribution
+from boostdenoise.noise.description import SKEWED, direction_of_streaks, shape_of_distribution
 from boostdenoise.noise.grain import is_hollow
 from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 from boostdenoise.noise.patterns import Cleared
@@ -27,6 +27,9 @@ _STEPS, _RATE = 32, 0.01  # For each of the two rounds.
 _BATCH, _CROP = 8, 48
 _OWN_SCENES = 6  # Beside three stock photographs.
 _MOST_IMAGES, _SCENE_SIDE = 4, 512
+# A long dark tail is speckle on a log scale, as in OCT. It is measured in the empty background, but
+# in tissue the optics make it coarser. On simulated scans this factor stands in best for that.
+_IN_TISSUE = 1.3
 
 
 class Adaptation(NamedTuple):
@@ -102,8 +105,9 @@ def _batches(
     scenes: list[Tensor], noise: NoiseModel, steps: int, rng: np.random.Generator
 ) -> Iterator[TrainingBatch]:
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    drawn = noise.amplified(_IN_TISSUE) if noise.skewness < -SKEWED else noise
     for _ in range(steps):
         crops = (random_crop(scenes[i], _CROP, rng) for i in rng.integers(len(scenes), size=_BATCH))
         # Turned, so that streaks left in a scene do not line up with the new ones.
         clean = torch.cat([orient(crop, int(rng.integers(8))) for crop in crops])
-        yield TrainingBatch(add_noise(clean, noise, generator), noise, clean)
+        yield TrainingBatch(add_noise(clean, drawn, generator), noise, clean)
