@@ -32,23 +32,22 @@ def is_texture(power: np.ndarray, blocks: Blocks) -> bool:
 def without_rough_texture(model: NoiseModel, blocks: Blocks) -> NoiseModel:
     """Correlated noise is a floor on which many blocks rest. With no such floor, it is texture.
 
-    The spectrum is then drawn towards what holds the least of any texture: chroma, or in a grey
+    Luminance is then drawn down to what holds the least of any texture: chroma, or in a grey
     image the finest band.
     """
     middle = np.isin(BAND, (2, 3))
     expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].numpy()
     energy = blocks.opponent_energy[:, 0, middle] / model.amplitude_at(FREQUENCY[middle])[0] ** 2
-    flattest = np.argsort(level := np.log(energy.mean(1) / expected + 1e-9))[
-        : len(blocks) // 10 + 1
-    ]
+    level = np.log(energy.mean(1) / expected + 1e-9)
+    flattest = level.argsort()[: len(blocks) // 10 + 1]
     rise = level[flattest[-1]] - level[flattest[len(flattest) // 10]]
     doubt = np.interp(rise + np.median(blocks.kurtosis[flattest]) - 3, _ROUGHNESS, (0, 1))
     if not doubt:
         return model
     frequencies = np.array(FREQUENCIES)
     amplitude = model.amplitude_at(frequencies)
-    least = amplitude[1:].mean(0) if len(amplitude) == 3 else amplitude[0, -1]
-    spectrum = amplitude ** (1 - doubt) * least**doubt
+    least = amplitude[1:].max(0) if len(amplitude) == 3 else amplitude[0, -1]
+    spectrum = amplitude ** (1 - doubt) * np.minimum(amplitude, least) ** doubt
     levelled = replace(model, spectrum=None if np.ptp(spectrum) == 0 else spectrum)
     return levelled.amplified(spectrum[0, -1] / levelled.amplitude_at(frequencies)[0, -1])
 
