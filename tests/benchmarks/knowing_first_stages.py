@@ -28,6 +28,7 @@ def rows(noisy, dark):
 def scan_lines(noisy, dark):
     from bm3d import bm3d
 
+    np.trapz = np.trapezoid  # bm4d still calls the name that NumPy 2.4 removed.
     response = lfilter([0.6], [1, -0.8], np.eye(1, noisy.shape[1]))
     power = np.abs(0.08 * np.fft.fft2(response, noisy.shape)) ** 2 * noisy.size
     return bm3d(noisy, power)

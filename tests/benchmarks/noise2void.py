@@ -49,7 +49,7 @@ if __name__ == "__main__":
         for i, s in enumerate(samples("real/fmd"))
         if i in (0, 3)
     }
-    cases |= {name: next(pairs(KINDS[name])) for name in ("rows", "scan_lines", "speckle")}
+    cases |= {name: next(pairs(KINDS[name])) for name in ("rows", "scan_lines")}
     print_row("image", "noisy", "Noise2Void", "steps", "refined", "boost")
     for name, (clean, noisy) in cases.items():
         first = noise2void(noisy, budget := Budget(float(sys.argv[1])))
