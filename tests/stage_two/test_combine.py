@@ -10,6 +10,7 @@ from skimage import restoration
 import boostdenoise as bd
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.patterns import Cleared
+from boostdenoise.stage_two.combine import _without_spikes
 from boostdenoise.stage_two.estimate import estimate
 from boostdenoise.stage_two.share import judge, visible_faults
 from support import SIGMA, WALLPAPER, as_batch, blur, photograph, psnr, with_noise
@@ -116,6 +117,12 @@ def test_a_peer_that_lacks_our_improvement_yet_shows_no_fault_is_not_mended():
 def test_clipping_the_first_stage_is_not_taken_for_lost_detail():
     noisy, ours = as_batch(NOISY) + 0.35, OURS.best + 0.35
     assert abs(visible_fault(ours.clamp(max=1), ours, noisy, NOISE)) < 0.05
+
+
+def test_hiding_spikes_keeps_the_first_stages_clipping_in_sight():
+    noisy = as_batch(NOISY) + 0.35
+    first, spikes = (OURS.best + 0.35).clamp(max=1), noisy > noisy.quantile(0.999)
+    assert _without_spikes(first, Cleared(noisy, NOISE, spikes)).max() == 1
 
 
 def test_similar_patches_add_no_noise_to_a_flat_area():

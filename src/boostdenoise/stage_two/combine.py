@@ -71,7 +71,10 @@ def _verdict(
 
 
 def _without_spikes(shown: Tensor, image: Cleared) -> Tensor:
-    return shown if image.spikes is None else torch.where(image.spikes, image.noisy, shown)
+    """The stand-ins stay within the range of `shown`, so that its clipping can still be seen."""
+    if image.spikes is None:
+        return shown
+    return torch.where(image.spikes, image.noisy.clamp(shown.min(), shown.max()), shown)
 
 
 def _combined_tile(
