@@ -56,3 +56,11 @@ def test_a_highlight_spares_its_surroundings(highlight):
     ring[10:42, 10:42], ring[20:32, 20:32] = True, False
     result = bd.boost(noisy)
     assert psnr(clean[ring], result[ring]) > psnr(clean[ring], noisy[ring])
+
+
+def test_a_camera_whose_darkest_values_vary_as_counts_do_keeps_its_gain():
+    rng = np.random.default_rng(0)
+    clean = 2 + 40 * SCENE**3
+    noisy = (clean + rng.normal(0, np.sqrt(5 * (clean - 1.9)))).round().clip(0) + 3
+    noisy[0, 0] = 2
+    assert bd.estimate_noise(noisy).gain == pytest.approx(5, rel=0.3)

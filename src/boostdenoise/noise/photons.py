@@ -8,7 +8,7 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.robust import MEDIAN_MAGNITUDE, middle
 
 _SIDE = 512
-_MOST_PHOTONS = 8  # In the dark pixels. Above that none is empty, and the curve fits well.
+_EMPTY = 0.01  # The least share of empty pixels. With fewer, the least value may not be zero.
 _ENOUGH_SQUARES = 200
 _MEDIAN = MEDIAN_MAGNITUDE**2  # Of the imbalance, over its mean.
 
@@ -25,7 +25,7 @@ def photon_counts(image: Tensor) -> NoiseModel | None:
         return None
     counts = values / (step := values.min(where=values > 0, initial=np.inf))
     sample = counts.ravel()[::7]
-    if np.quantile(sample, 0.03) > _MOST_PHOTONS or np.abs(sample - sample.round()).mean() > 0.01:
+    if np.mean(sample == 0) < _EMPTY or np.abs(sample - sample.round()).mean() > 0.01:
         return None
     stride = 1 if counts.size < _SIDE**2 / 4 else 2
     corners = sliding_window_view(counts.round(), (2, 2), (1, 2))[:, ::stride, ::stride]
