@@ -1,13 +1,12 @@
 """``boost(noisy)`` and nothing else on unfamiliar noise, on Set12's first seven images.
 
-Arguments, if any, choose the tables: ``suite``, ``others``, ``oct`` and ``fit``.
+Arguments, if any, choose the tables: ``suite``, ``oct`` and ``fit``.
 """
 
 import runpy
 import sys
 import time
 
-import noises
 import numpy as np
 from scoring import denoise, print_row, samples
 
@@ -16,8 +15,6 @@ from boostdenoise.evaluation.metrics import psnr
 from support import SHARED
 
 KINDS = {k.__name__: k for k in runpy.run_path(str(SHARED / "faults/unfamiliar.py"))["KINDS"]}
-#: Kinds that no bundled network was trained on, and that no filter takes out.
-OTHERS = noises.diagonal, noises.long_streaks, noises.sharpened, noises.log_speckle
 LEVELS = np.array([3, 5, 8, 12, 16, 22, 30, 40, 55, 75, 100]) / 255
 
 
@@ -59,7 +56,6 @@ def fit():
 
 TABLES = {
     "suite": lambda: table({name: pairs(kind) for name, kind in KINDS.items()}),
-    "others": lambda: table({kind.__name__: pairs(kind, 3) for kind in OTHERS}),
     "oct": lambda: table(
         {"OCT": [(s.clean[..., 0], s.noisy[..., 0]) for s in samples("real/oct")]}
     ),

@@ -58,9 +58,8 @@ def test_a_highlight_spares_its_surroundings(highlight):
     assert psnr(clean[ring], result[ring]) > psnr(clean[ring], noisy[ring])
 
 
-def test_a_camera_whose_darkest_values_vary_as_counts_do_keeps_its_gain():
+def test_values_with_no_empty_pixels_are_not_counts_for_varying_as_such_in_the_dark():
     rng = np.random.default_rng(0)
-    clean = 2 + 40 * SCENE**3
-    noisy = (clean + rng.normal(0, np.sqrt(5 * (clean - 1.9)))).round().clip(0) + 3
-    noisy[0, 0] = 2
-    assert bd.estimate_noise(noisy).gain == pytest.approx(5, rel=0.3)
+    dark, bright = rng.poisson(6, (80, 160)), rng.normal(100, 22, (80, 160)).round()
+    model = bd.estimate_noise(np.vstack([dark, bright]))
+    assert model.deviation(np.array([100])) == pytest.approx(22, rel=0.2)
