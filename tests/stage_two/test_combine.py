@@ -92,7 +92,13 @@ def test_both_faults_show_at_any_size_scale_and_offset(amount, scale, offset):
         fault = visible_fault(ours.lerp(faulty, amount), ours, noisy, NOISE.amplified(scale))
         opposite = visible_fault(ours.lerp(faulty, -amount), ours, noisy, NOISE.amplified(scale))
         assert fault > 0.4
-        assert opposite == pytest.approx(-fault, abs=0.01)
+        assert opposite < -0.4
+
+
+def test_noise_that_is_left_only_on_detail_is_a_fault():
+    detail = box_blur((OURS.best - box_blur(OURS.best, 2)).abs(), 3)
+    first = OURS.best.lerp(as_batch(NOISY), 0.6 * (detail > detail.median()))
+    assert judge(first, OURS, as_batch(NOISY), NOISE).share < 0.05
 
 
 def test_a_peer_with_all_of_our_improvement_keeps_its_share_despite_a_fault():

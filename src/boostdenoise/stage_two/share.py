@@ -36,6 +36,8 @@ _FROM_STRANGER = (0.17, 0.3), (0, 1)
 _FROM_EITHER = (0.05, 0.25, 0.4), (0, 0.45, 1)  # Without the extension they cannot be told apart.
 # A peer that lacks none of the extension's improvement is the better network, whatever its fault.
 _LONGEST_BY_LACKING = (-0.05, 0.45), (0, 1)
+# Outside flat areas, what we removed may be detail, unless the difference is mostly that.
+_LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.6)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
@@ -102,13 +104,14 @@ def _mean_products(first: Tensor, ours: Tensor, improvement: Tensor) -> list[lis
 
 def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> Faults:
     """Compare ``(1, C, H, W)`` images, tile by tile."""
-    limits, products = clipping_limits([first[0]]), torch.zeros(4, 4, dtype=torch.float64)
+    limits, products = clipping_limits([first[0]]), torch.zeros(5, 5, dtype=torch.float64)
     for window in windows(noisy):
         tiles = cut(first, window), cut(ours, window), cut(noisy, window)
         vectors = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
         products += (vectors @ vectors.T).cpu()
     lengths = (products.diagonal() + _MERE_NOISE * ours.numel()).sqrt()
-    return Faults(*(products[0, 1:] / (lengths[0] * lengths[1:])).tolist())
+    in_flat_areas, anywhere, *lost = (products[0, 1:] / (lengths[0] * lengths[1:])).tolist()
+    return Faults(in_flat_areas + _read(_LEFTOVER_ANYWHERE, anywhere), *lost)
 
 
 def _difference_and_faults(
@@ -119,9 +122,9 @@ def _difference_and_faults(
     removed, detail = (noisy - ours) / deviation, (ours - box_blur(ours, 3)) / deviation
     energy = box_blur(((ours - box_blur(ours, 2)) / deviation).square_().mean(1, keepdim=True), 3)
     # Denoisers let coarse noise through more readily than fine.
-    leftover = removed.add_(box_blur(removed, 1), alpha=2).mul_(_FLAT / (energy + _FLAT))
+    leftover = removed.add(box_blur(removed, 1), alpha=2).mul_(_FLAT / (energy + _FLAT))
     faint_detail = detail * (_FAINT / (energy + _FAINT)).sqrt_()
-    vectors = torch.cat([(first - ours) / deviation, leftover, -faint_detail, -detail])
+    vectors = torch.cat([(first - ours) / deviation, leftover, removed, -faint_detail, -detail])
     if any(map(math.isfinite, limits)):  # Where a result was cut off, it has no detail to lose.
         vectors *= torch.minimum(ours - limits[0], limits[1] - ours) > 0.1 * deviation
     return vectors.flatten(1)
