@@ -102,3 +102,18 @@ def test_stripes_of_one_colour_channel_go():
 def test_a_long_tail_that_was_cut_off_is_not_pepper():
     noisy = as_bytes(draw(noises.log_speckle, 0.2 + 0.1 * CLEAN))
     assert not bd.estimate_noise(noisy).impulses
+
+
+@pytest.mark.parametrize("dark_share", [0.5, 0.7, 0.85])
+def test_the_zeros_of_a_dark_background_are_not_dead_pixels(dark_share):
+    rng = np.random.default_rng(0)
+    counts = (rng.random(CLEAN.shape) > dark_share) * rng.integers(1, 3, CLEAN.shape)
+    counts[60:110, 40:120] += (rng.gamma(4, 50 * CLEAN)[60:110, 40:120]).astype(int)
+    noisy = counts.clip(0, 255).astype(np.uint8)
+    assert not bd.estimate_noise(noisy).impulses
+
+
+@given(st.integers(1, 40), st.integers(1, 3), st.sampled_from([(), (3,)]), st.integers(0, 99))
+def test_a_sliver_of_a_few_counts_has_a_model(length, width, channels, seed):
+    counts = np.random.default_rng(seed).poisson(0.5, (length, width, *channels)).astype(np.uint8)
+    assert np.isfinite(bd.estimate_noise(counts).deviation())

@@ -24,6 +24,7 @@ _STANDS_OUT, _FAR_OUT = 5.0, 8.0  # In local deviations.
 _LEAST_DEVIATION = 0.004  # Of the range: in a clean picture a step or two of rounding is no spike.
 _CELLS = 5  # Along each side, over which impulses must be spread evenly.
 _ROUNDS = 4
+_MOST_TONES = 8
 _DENSE = 0.02  # The share from which stuck values show in the histogram.
 _STUCK_DENSITY = 30.0  # Several times what a true value can reach, however well it is foreseen.
 _DISTANCE = np.hypot(*np.mgrid[-2:3, -2:3]).ravel()
@@ -66,17 +67,21 @@ def salt_and_pepper(image: Tensor) -> dict[float, float]:
     commonest = np.sort(
         levels[[i for i in counts.argsort()[-2:] if counts[i] > counts.sum() / 200]]
     )
-    shares = {value: _stuck_share(blocks, value, commonest) for value in commonest.tolist()}
+    # The few tones of a graphic say nothing of how finely it was quantised.
+    step = float(np.diff(levels).min()) if len(levels) > _MOST_TONES else 0.0
+    shares = {value: _stuck_share(blocks, value, commonest, step) for value in commonest.tolist()}
     shares = {value: share for value, share in shares.items() if share > _DENSE / 4}
     return shares if sum(shares.values()) > _DENSE else {}
 
 
-def _stuck_share(blocks: np.ndarray, value: float, suspects: np.ndarray) -> float:
+def _stuck_share(blocks: np.ndarray, value: float, suspects: np.ndarray, step: float) -> float:
     """The share that is at `value`, of ``(N, H, W)`` blocks whose other values stay far from it."""
     is_free = ~np.isin(blocks, suspects)
     is_usable = is_free.sum((1, 2)) > 8
     blocks, is_free = blocks[is_usable], is_free[is_usable]
     mean, deviation = blocks.mean((1, 2), where=is_free), blocks.std((1, 2), where=is_free)
+    # In the dark, counts of one or two hardly vary, yet zero is their neighbour.
+    deviation = np.maximum(deviation, 2.5 * step)
     is_far = np.abs(value - mean) > 2.5 * deviation
     stuck = blocks[is_far] == value
     # A long tail that was cut off has as many values next to its limit.

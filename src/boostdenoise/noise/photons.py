@@ -23,6 +23,8 @@ def photon_counts(image: Tensor) -> NoiseModel | None:
     values = values - (zero := values.min())
     if not values.any():
         return None
+    if min(values.shape[1:]) < 2:
+        return None
     counts = values / (step := values.min(where=values > 0, initial=np.inf))
     sample = counts.ravel()[::7]
     if np.mean(sample == 0) < _EMPTY or np.abs(sample - sample.round()).mean() > 0.01:
