@@ -146,7 +146,7 @@ def measure(name, folder):
     if name != "command line":
         method(noisy[:64, :64].copy(), first[:64, :64].copy())
     times = []
-    while sum(times) < 3 and len(times) < 5:
+    while sum(times) < 8 and len(times) < 4:
         started = time.perf_counter()
         result = method(noisy, first)
         times.append(time.perf_counter() - started)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from boostdenoise.networks.winograd import suits_winograd, winograd
+from boostdenoise.networks.winograd import residual_block, suits_winograd
 
 
 def conv(inputs: int, outputs: int, size: int = 1, groups: int = 1) -> nn.Conv2d:
@@ -51,8 +51,7 @@ class ConvBlock(nn.Module):
             return x
         # With few hidden channels, changing the memory layout would cost all that it saves.
         if 2 * self.hidden > x.shape[1] and suits_winograd(x, self.first.weight):
-            x = x.contiguous()
-            return winograd(winograd(x, self.first.weight).relu_(), self.second.weight).add_(x)
+            return residual_block(x, self.first.weight, self.second.weight)
         x = channels_last(x)
         return self.second(self.first(x).relu_()).add_(x)
 
