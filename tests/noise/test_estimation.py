@@ -10,8 +10,10 @@ from PIL import Image
 from skimage import data
 
 import boostdenoise as bd
+from boostdenoise.noise.blocks import sample_blocks
 from boostdenoise.noise.model import FREQUENCIES
 from boostdenoise.noise.synthesis import add_noise
+from boostdenoise.noise.texture import without_rough_texture
 from support import SIGMA, as_bytes, photograph, with_noise
 
 
@@ -69,3 +71,13 @@ def test_a_compressed_texture_without_plain_areas_is_not_strong_noise():
     Image.fromarray(lawn.astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=75)
     picture = np.array(Image.open(stream))
     assert bd.estimate_noise(picture).deviation(picture) < 6
+
+
+def test_a_cameras_fine_luminance_noise_is_not_taken_for_texture():
+    spectrum = (3, 2.7, 2.3, 1.4, 0.6, 0.3), *[(6, 4.4, 2.5, 0.9, 0.35, 0.2)] * 2
+    model = replace(bd.NoiseModel.white(0.02), spectrum=spectrum)
+    rough = torch.tensor(data.gravel()[:256, :256] / 255).float().expand(3, -1, -1)
+    blocks = sample_blocks([rough], (-np.inf, np.inf))
+    textured = replace(model, spectrum=(spectrum[1], spectrum[0], spectrum[0]))
+    assert without_rough_texture(textured, blocks) != textured
+    assert without_rough_texture(model, blocks) == model

@@ -42,10 +42,11 @@ def without_rough_texture(model: NoiseModel, blocks: Blocks) -> NoiseModel:
     flattest = level.argsort()[: len(blocks) // 10 + 1]
     rise = level[flattest[-1]] - level[flattest[len(flattest) // 10]]
     doubt = np.interp(rise + np.median(blocks.kurtosis[flattest]) - 3, _ROUGHNESS, (0, 1))
-    if not doubt:
-        return model
     frequencies = np.array(FREQUENCIES)
     amplitude = model.amplitude_at(frequencies)
+    # Texture is strongest in coarse luminance. Blotches of colour that outweigh it are a camera's.
+    if not doubt or amplitude[:, 1].max() > 1.2 * amplitude[0, 1]:
+        return model
     least = amplitude[1:].max(0) if len(amplitude) == 3 else amplitude[0, -1]
     spectrum = amplitude ** (1 - doubt) * np.minimum(amplitude, least) ** doubt
     levelled = replace(model, spectrum=None if np.ptp(spectrum) == 0 else spectrum)
