@@ -18,7 +18,7 @@ def _is_faster() -> bool:
 
 
 def suits_winograd(x: Tensor, kernel: Tensor) -> bool:
-    """Whether `residual_block` can take this input and kernel, and gains time. It does not train."""
+    """Whether `residual_block` can take these, and gains time. It does not train."""
     is_frozen = not (torch.is_grad_enabled() and (x.requires_grad or kernel.requires_grad))
     return x.is_cpu and x.dtype == torch.float32 and is_frozen and _is_faster()
 
