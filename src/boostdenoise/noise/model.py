@@ -352,11 +352,6 @@ class NoiseModel:
             ) from error
 
 
-def radial_frequencies(height: int, width: int) -> np.ndarray:
-    """The distance from zero, in cycles per pixel, of each coefficient of a real 2-D FFT."""
-    return np.asarray(np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width)))
-
-
 def _interpolation(positions: np.ndarray, count: int) -> np.ndarray:
     """The matrix that reads `count` evenly spaced values at fractional `positions`."""
     distance = positions.clip(0, count - 1)[:, None] - np.arange(count)
