@@ -117,3 +117,10 @@ def test_the_zeros_of_a_dark_background_are_not_dead_pixels(dark_share):
 def test_a_sliver_of_a_few_counts_has_a_model(length, width, channels, seed):
     counts = np.random.default_rng(seed).poisson(0.5, (length, width, *channels)).astype(np.uint8)
     assert np.isfinite(bd.estimate_noise(counts).deviation())
+
+
+def test_the_zeros_of_amplified_photons_are_not_dead_pixels():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(1.2 + 25 * CLEAN**8)
+    noisy = (7 * counts - (rng.random(counts.shape) < 0.02) * (counts > 0)).clip(0, 255)
+    assert not bd.estimate_noise(noisy.astype(np.uint8)).impulses

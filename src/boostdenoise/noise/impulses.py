@@ -68,10 +68,17 @@ def salt_and_pepper(image: Tensor) -> dict[float, float]:
         levels[[i for i in counts.argsort()[-2:] if counts[i] > counts.sum() / 200]]
     )
     # The few tones of a graphic say nothing of how finely it was quantised.
-    step = float(np.diff(levels).min()) if len(levels) > _MOST_TONES else 0.0
+    step = _quantisation_step(levels, counts) if len(levels) > _MOST_TONES else 0.0
     shares = {value: _stuck_share(blocks, value, commonest, step) for value in commonest.tolist()}
     shares = {value: share for value, share in shares.items() if share > _DENSE / 4}
     return shares if sum(shares.values()) > _DENSE else {}
+
+
+def _quantisation_step(levels: np.ndarray, counts: np.ndarray) -> float:
+    """Amplified photons crowd on a few evenly spaced levels, with stray values between them."""
+    gaps = np.diff(levels[counts > counts.sum() / 15])
+    is_ladder = len(gaps) > 1 and gaps.max() < min(1.5 * gaps.min(), 0.25 * np.ptp(levels))
+    return float((gaps if is_ladder else np.diff(levels)).min())
 
 
 def _stuck_share(blocks: np.ndarray, value: float, suspects: np.ndarray, step: float) -> float:
