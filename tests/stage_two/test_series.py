@@ -258,7 +258,9 @@ def test_a_blank_frame_stays_blank_and_harms_no_other():
     assert psnr(DRIFT[2], result[2]) > psnr(DRIFT[2], boost(noisy[2])) + 2
 
 
-@pytest.mark.parametrize(("height", "width"), [(0.5, 2), (0.3, 4), (0.1, 6), (0.2, 8), (0.2, 1000)])
+@pytest.mark.parametrize(
+    ("height", "width"), [(0.5, 2), (0.3, 4), (0.1, 6), (0.06, 12), (0.2, 8), (0.2, 1000)]
+)
 def test_a_flash_stays_in_its_frame(height, width):
     flash, noisy = height * spot((40, 30), width), with_noise(0.6 * DRIFT)
     lit = noisy.copy()
