@@ -29,4 +29,9 @@ def test_a_damaged_refiner_is_named(tmp_path):
 
 def test_unlike_channels_do_not_share_a_model():
     with pytest.raises(InputError, match="one channel at a time"):
-        bd.estimate_noise(np.stack([photograph()] * 2, -1))
+        bd.estimate_noise(with_noise(np.dstack([photograph()] * 2)))
+
+
+def test_a_grey_image_stored_as_rgb_has_grey_noise():
+    noisy = with_noise(photograph(48))
+    assert bd.fit(np.dstack([noisy] * 3), effort="fast").noise == bd.fit(noisy, effort="fast").noise

@@ -39,7 +39,8 @@ class Report:
     Attributes
     ----------
     frames
-        One entry for each image of a batch and each channel that is denoised separately.
+        One entry for each image of a batch and each channel that is denoised separately. A channel
+        that is a copy of the first has none.
     seconds
         The time that the call took.
     preprocessed

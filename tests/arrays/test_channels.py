@@ -53,6 +53,33 @@ def test_unrelated_channels_each_get_their_own_noise_from_one_model():
     assert [f.noise.deviation() for f in report.frames] == pytest.approx([2, 0.2, 1], rel=0.1)
 
 
+@pytest.mark.parametrize("sigma", [None, 25])
+def test_a_grey_image_stored_as_rgb_is_denoised_once_as_grey(sigma):
+    noisy = as_bytes(with_noise(GREY))
+    result, report = boost(np.dstack([noisy] * 3), sigma=sigma, full_output=True)
+    expected, alone = boost(noisy, sigma=sigma, full_output=True)
+    assert np.array_equal(result, np.dstack([expected] * 3))
+    assert np.array_equal(report.preprocessed, np.dstack([alone.preprocessed] * 3))
+    assert report.frames == alone.frames
+
+
+def test_a_coloured_mark_on_a_grey_image_stays_and_changes_little():
+    noisy = np.dstack([as_bytes(with_noise(GREY))] * 3)
+    noisy[4:7, 10:40] = 255, 200, 0
+    result = boost(noisy, sigma=25)
+    assert result[5, 12:38].mean(0) == pytest.approx([255, 200, 0], abs=15)
+    expected = psnr(GREY[16:], boost(noisy[..., 1], sigma=25)[16:] / 255)
+    assert psnr(GREY[16:, :, None], result[16:] / 255) > expected - 0.1
+
+
+def test_equal_channels_are_no_copies_where_the_caller_tells_them_apart():
+    noisy, mask = np.dstack([with_noise(GREY)] * 3), np.zeros(COLOUR.shape, bool)
+    mask[:8, :, 1] = True
+    first = np.dstack([GREY, GREY, noisy[..., 2]])
+    result = bd.refine(noisy, first, mask=mask, strength=0, effort="fast")
+    assert np.allclose(result, np.where(mask, noisy, first), atol=1e-6)
+
+
 def test_a_first_stage_that_takes_only_colour_still_gets_it():
     layer = torch.nn.Conv2d(3, 3, 1, bias=False)
     layer.weight.data = torch.eye(3)[..., None, None]

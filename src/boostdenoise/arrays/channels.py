@@ -2,6 +2,7 @@
 
 Red, green and blue show the same edges, and gain much from being denoised together. Fluorescence
 channels would bleed into each other, and the colours of a raw mosaic would be taken for noise.
+Three copies of a grey image would pass for three measurements.
 """
 
 from collections.abc import Sequence
@@ -48,7 +49,7 @@ def divide(
     if channels == 1 and _is_mosaic(patches[:, 0]):
         return [Part(0, 1, site) for site in ((0, 0), (0, 1), (1, 0), (1, 1))]
     if channels == 3 and rgb is None:
-        rgb = not _are_unrelated(patches[:, :3])
+        rgb = not (_are_copies(patches[:, :3]) or _are_unrelated(patches[:, :3]))
     return _parts(channels, bool(rgb))
 
 
@@ -83,6 +84,13 @@ def _is_opacity(planes: np.ndarray) -> bool:
     is_opaque_somewhere = planes.max() in (1, 255, 65535)
     is_drawn = is_opaque_somewhere or np.median(np.abs(finest_level(planes))) <= 1e-6 * planes.max()
     return bool(is_drawn and specks.sum() <= 0.05 * varying.sum())
+
+
+def _are_copies(patches: np.ndarray) -> bool:
+    """Whether three channels hold one grey image, perhaps with a few coloured marks."""
+    steps = gradients(patches)
+    varying, unequal = steps.any(1), (steps != steps[:, :1]).any(1)
+    return bool(unequal.sum() < 0.1 * varying.sum())
 
 
 def _are_unrelated(patches: np.ndarray) -> bool:

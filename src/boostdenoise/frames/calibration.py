@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from boostdenoise.errors import InputError
-from boostdenoise.frames.frame import Frame, Frames, frames_by_part
+from boostdenoise.frames.frame import Frame, Frames, frames_by_part, without_copies
 from boostdenoise.frames.inputs import Inputs, Shot
 from boostdenoise.frames.sigma import joined
 from boostdenoise.noise.estimation import estimate_model
@@ -36,7 +36,8 @@ def shared_noise(shots: list[Shot]) -> NoiseModel:
 
 def frames_of_one_kind(shots: list[Shot]) -> list[Frame]:
     """Frames, all grey or all RGB, that one noise model can describe."""
-    frames, *others = _by_channel(shots, rgb=True)
+    channels = _by_channel(shots)
+    frames, *others = channels if len(channels) == 1 else _by_channel(shots, rgb=True)
     if others:
         raise InputError(
             f"The image's {len(others) + 1} channels are not RGB, so each has its own noise. "
@@ -48,7 +49,7 @@ def frames_of_one_kind(shots: list[Shot]) -> list[Frame]:
 def _by_channel(shots: list[Shot], rgb: bool | None = None) -> list[list[Frame]]:
     """The frames of each channel that has noise of its own. A mosaic's sites share one sensor."""
     channels: dict[int, list[Frame]] = {}
-    for part, frames in frames_by_part(shots, rgb).items():
+    for part, frames in without_copies(frames_by_part(shots, rgb)).items():
         channels.setdefault(part.first, []).extend(frames)
     return list(channels.values())
 

@@ -37,6 +37,7 @@ class Frame:
         self.noisy = self._noisy = part.of(np.ma.getdata(shot.noisy))
         self.first = self._first = None
         missing, extreme = part.of(missing), part.of(extreme)
+        self._missing = missing
         hidden = missing | extreme
         hidden |= constant_fill(self.noisy, hidden)
         if shot.preprocessed is not None:
@@ -48,10 +49,14 @@ class Frame:
                 )
         self._cover = Cover(hidden) if hidden.any() else None
         if self._cover:
-            self._undeclared = hidden & ~missing
             self.noisy = self._cover.over(self.noisy)
             self.first = None if self.first is None else self._cover.over(self.first)
         self.given = given_for(shot.sigma, len(shot.noisy), part, self.noisy, hidden)
+
+    def equals(self, other: "Frame") -> bool:
+        """Whether the caller gave the very same for both."""
+        ours, theirs = ((frame._noisy, frame._first, frame._missing) for frame in (self, other))
+        return self.given == other.given and all(map(np.array_equal, ours, theirs))
 
     def plane(self, scale: Scale, units: Scale, device: torch.device, is_wanted: bool) -> Plane:
         """The frame on the unit scale. `units` are those of the first stage's result."""
@@ -79,7 +84,7 @@ class Frame:
         """Keep what the first stage painted over a fill or extreme values, as faults."""
         if self._cover is None or self._first is None:
             return
-        where = self._undeclared & np.isfinite(self._first)
+        where = self._cover.hidden & ~self._missing & np.isfinite(self._first)
         painted = self._first[where].astype(float) * units.span + units.low
         if where.any() and np.median(np.abs(painted - self._noisy[where])) > 0.1 * scale.span:
             target[where] = to_dtype(painted[None], target.dtype)[0]
@@ -126,4 +131,14 @@ def frames_by_part(shots: Sequence[Shot], rgb: bool | None = None) -> dict[Part,
             Frame(shot, part, *gaps) for shot, *gaps in zip(shots, missing, extreme, strict=True)
         ]
         for part in parts
+    }
+
+
+def without_copies(parts: dict[Part, list[Frame]]) -> dict[Part, list[Frame]]:
+    """Less the channels that only repeat the first, as in a grey image that is stored as RGB."""
+    first = parts.get(Part(0))
+    return {
+        part: frames
+        for part, frames in parts.items()
+        if not (first and part.first > 0 and all(map(Frame.equals, first, frames)))
     }

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from math import prod
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from boostdenoise.arrays.channels import Part
 from boostdenoise.arrays.colour import luminance
 from boostdenoise.arrays.scale import Scale
 from boostdenoise.devices import choose_device, isolated
-from boostdenoise.frames.frame import Frame, Frames, frames_by_part
+from boostdenoise.frames.frame import Frame, Frames, frames_by_part, without_copies
 from boostdenoise.frames.inputs import Inputs, Shot
 from boostdenoise.frames.windows import Lesson, windows
 from boostdenoise.preprocessor import Preprocessor, call_frozen
@@ -74,13 +75,19 @@ class Job:
             # Each is made on first use, when stage two's own peak of memory is over.
             result_at = cache(lambda index: self._unchanged(shots[index]))
             learnt: dict[Part, Lesson] = {}
-            for piece, frames in parts.items():
-                with whole_part(advance, 1 / len(parts)) as step:
+            distinct = without_copies(parts)
+            for piece, frames in distinct.items():
+                with whole_part(advance, 1 / len(distinct)) as step:
                     lesson = self._denoise(
                         piece, frames, wanted, lessons.get(piece), result_at, device, step
                     )
                 learnt |= {piece: lesson} if lesson else {}
-        return list(map(result_at, wanted)), learnt
+        results = list(map(result_at, wanted))
+        for piece, result in product(parts.keys() - distinct.keys(), results):
+            for image in (result.image, result.first):
+                if image is not None:
+                    image[piece.first] = image[0]
+        return results, learnt
 
     def _unchanged(self, shot: Shot) -> Denoised:
         with np.errstate(over="ignore"):  # A no-data value may not fit a narrower float.
