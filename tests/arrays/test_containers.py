@@ -46,3 +46,12 @@ def test_an_xarrays_companions_are_matched_by_name():
     result = bd.refine(noisy, first.T, mask=mask.T, effort="fast")
     xr.testing.assert_identical(result, bd.refine(noisy, first, mask=mask, effort="fast"))
     assert result[3, 9] == -1
+
+
+@pytest.mark.parametrize(("mode", "plain"), [("P", "RGB"), ("1", "L")])
+def test_an_indexed_image_keeps_its_profile(mode, plain):
+    noisy = Image.fromarray(PORTRAIT).convert(mode)
+    noisy.info["icc_profile"] = b"a profile"
+    result = boost(noisy)
+    assert result.info["icc_profile"] == b"a profile"
+    assert result.tobytes() == boost(noisy.convert(plain)).tobytes()

@@ -116,9 +116,8 @@ def _with_plain_channels(picture: Image.Image) -> Image.Image:
 
 
 def _as_picture(array: np.ndarray, source: Image.Image) -> Image.Image:
-    if source.mode in _INDEXED:
-        return Image.fromarray(array)
-    picture = source.copy()  # Keeps the mode, the colour profile and EXIF.
+    # Either keeps the colour profile and EXIF.
+    picture = _with_plain_channels(source) if source.mode in _INDEXED else source.copy()
     if source.mode in _THROUGH_RGB:
         array = _changed_as_in_rgb(source, Image.fromarray(array))
     picture.frombytes(array.tobytes())
