@@ -281,3 +281,22 @@ def test_a_small_file_cannot_declare_a_huge_image(options):
             file.pages[0].tags[name].overwrite(31_000)
     with pytest.raises(ImageFileError, match="fewer pixels than it declares"):
         layers_of("a.tif")
+
+
+@pytest.mark.parametrize("unit", ["micron", "um", r"\u00B5m"])
+def test_an_imagej_stack_becomes_an_ome_tiff_with_its_calibration(unit):
+    metadata = {"axes": "TZCYX", "unit": unit, "spacing": 0.7, "finterval": 2, "tunit": "min"}
+    tifffile.imwrite("a.tif", STACK, imagej=True, resolution=(4, 5), metadata=metadata)
+    copy("a.tif", "b.ome.tif")
+    pixels = tifffile.xml2dict(tifffile.tiffcomment("b.ome.tif"))["OME"]["Image"]["Pixels"]
+    keys = "PhysicalSizeX", "PhysicalSizeY", "PhysicalSizeZ", "TimeIncrement"
+    steps = [(pixels[key], pixels[f"{key}Unit"]) for key in keys]
+    assert steps == [(0.25, "µm"), (0.2, "µm"), (0.7, "µm"), (2, "min")]
+    assert np.array_equal(tifffile.imread("b.ome.tif"), STACK)
+
+
+def test_a_mask_that_another_format_lacks_is_named():
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(GREY, metadata=None)
+        file.write(GREY > 99, subfiletype=4, photometric="mask", metadata=None)
+    assert copy("a.tif", "b.png") == ["the mask"]

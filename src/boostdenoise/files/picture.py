@@ -166,7 +166,7 @@ class Picture:
         """The names of all that a format leaves out if it holds only the attributes `held`."""
         lost = [n for key, n in _METADATA_NAMES.items() if getattr(self, key) and key not in held]
         if "ome" not in held and any(layer.ome for layer in self.layers):
-            lost.append("the microscope's channel names and pixel sizes")
+            lost.append("the microscope's pixel sizes or channel names")
         return [*lost, *self.private]
 
     def beyond_a_photograph(

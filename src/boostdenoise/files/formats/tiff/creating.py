@@ -1,4 +1,4 @@
-"""A new TIFF or OME-TIFF, for a picture from another format."""
+"""A new TIFF or OME-TIFF, for a picture whose own file cannot be copied."""
 
 import io
 from contextlib import suppress
@@ -12,6 +12,7 @@ from tifffile import TiffWriter
 from boostdenoise.errors import ImageFileError
 from boostdenoise.files.formats import exif
 from boostdenoise.files.formats.directories import ENCODING_TAGS, Directories
+from boostdenoise.files.formats.tiff import ome
 from boostdenoise.files.picture import Layer, Picture
 
 _ORIENTATION, _XMP, _RESOLUTION = 274, 700, (282, 283, 296)
@@ -21,8 +22,8 @@ _HEADER = 8
 def create(picture: Picture, path: Path) -> list[str]:
     layers = picture.layers
     if reason := next((layer.tiff_only for layer in layers if layer.tiff_only), None):
-        raise ImageFileError(f"a TIFF with {reason} cannot grow past 4 GB; split it")
-    is_ome = path.stem.lower().endswith(".ome") or any(layer.ome for layer in layers)
+        raise ImageFileError(f"a TIFF with {reason} can only stay a plain .tif, of under 4 GB")
+    is_ome = ome.is_in_name(path) or any(layer.ome for layer in layers)
     is_big = sum(prod(a.samples.shape) * a.dtype.itemsize for a in layers) > 2**32 - 2**25
     byteorder, exif_entries = None, {}
     if picture.exif and not is_big:

@@ -1,6 +1,7 @@
 """An OME-TIFF's XML. It is edited as text, so that all else in it stays word for word."""
 
 import re
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -8,6 +9,11 @@ _REFERENCE = re.compile(r"<(?:\w+:)?UUID\b[^>]*?(?:/>|>([^<]*)</(?:\w+:)?UUID>)"
 _OWN_UUID = re.compile(r"""<(?:\w+:)?OME\b[^>]*\sUUID=["']([^"']*)""")
 _PIXELS = re.compile(r"<(?:\w+:)?Pixels\b[^>]*>")
 _TYPES = {"bool": "bit", "float32": "float", "float64": "double"}
+
+
+def is_in_name(path: Path) -> bool:
+    """Whether a TIFF's name promises OME-XML."""
+    return path.stem.lower().endswith(".ome")
 
 
 def without_references_to_itself(xml: str, name: str) -> str:

@@ -14,7 +14,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT, TiffFile, TiffPage
 from boostdenoise.errors import ImageFileError
 from boostdenoise.files.formats import exif
 from boostdenoise.files.formats.directories import ENCODING_TAGS, Directories
-from boostdenoise.files.formats.tiff import ome
+from boostdenoise.files.formats.tiff import imagej, ome
 from boostdenoise.files.formats.tiff.pages import Meaning
 from boostdenoise.files.formats.tiff.stacks import MISSING_PLANES, Form, PageStack, stacks_of
 from boostdenoise.files.picture import Picture, check_size
@@ -44,6 +44,8 @@ def read(path: Path, resources: ExitStack) -> Picture:
         with suppress(ParseError, ValueError):  # Odd XML does not block sound pixels.
             scenes = zip(layers, ome.scenes(xml), strict=True)
             layers = [replace(layer, ome=scene) for layer, scene in scenes]
+    elif file.is_imagej:
+        layers = [replace(layer, ome=imagej.calibration(file)) for layer in layers]
 
     first = stacks[0].meaning(0).page
     # A description of this file's axes would be untrue of another file.
@@ -51,7 +53,10 @@ def read(path: Path, resources: ExitStack) -> Picture:
     block, in_block = exif.from_tiff(path, not is_described) if len(forms) == 1 else (None, set())
     if re.fullmatch(r'{"shape": \[[\d, ]+]}', first.description):
         in_block.add(_DESCRIPTION)
-    private = [name for code, name in tags.items() if code not in in_block]
+    names = [name for code, name in tags.items() if code not in in_block]
+    private = [f"the TIFF tags {', '.join(names)}"] if names else []
+    if any(layer.missing is not None for layer in layers):
+        private.append("the mask")
     has_size = first.resolutionunit != RESUNIT.NONE and "XResolution" in first.tags
     xmp = first.tags.valueof(_XMP)
     return Picture(
@@ -61,7 +66,7 @@ def read(path: Path, resources: ExitStack) -> Picture:
         xmp=xmp.encode() if isinstance(xmp, str) else xmp,
         dpi=first.get_resolution(RESUNIT.INCH) if has_size and all(first.resolution) else None,
         original=Original(file, stacks, xml),
-        private=(f"the TIFF tags {', '.join(private)}",) if private else (),
+        private=tuple(private),
         remarks=("it names other files of an OME set; denoise them all into one new folder",)
         * is_in_a_set,
     )

@@ -38,7 +38,7 @@ _Changes = dict[int, tuple[DATATYPE, list[int]] | None]
 
 
 class CannotRewrite(Exception):
-    """The new pixels do not fit into the original's structure."""
+    """What is asked for does not fit into the original's structure."""
 
 
 def rewrite(original: Original, layers: list[Layer], path: Path) -> None:
@@ -46,6 +46,8 @@ def rewrite(original: Original, layers: list[Layer], path: Path) -> None:
     dtypes = {str(stack.meaning(0).page.dtype): layer.dtype.name for stack, layer in pairs}
     if file.is_micromanager and any(old != new for old, new in dtypes.items()):
         raise CannotRewrite  # Its index map would lead readers to the old pixels.
+    if ome.is_in_name(path) and not (original.xml or ome.is_in_name(Path(file.filename))):
+        raise CannotRewrite  # A copy would be an OME-TIFF in name only.
     shutil.copyfile(file.filehandle.path, path)
     with path.open("r+b") as copy:
         directories = Directories(copy)
