@@ -61,6 +61,7 @@ def test_pillows_limit_on_size_does_not_bar_a_large_photograph(monkeypatch):
     ("arguments", "message"),
     [
         (["missing.png"], "No such file"),
+        (["mistyped_folder"], "No such file"),
         (["noisy.png", "--sigma", "0.1"], "own units"),
         (["noisy.png", "--dtype", "uint16"], "float32, float64 or the file's own uint8"),
         (["noisy.png", "--dtype", "nothing"], "float32, float64 or same"),

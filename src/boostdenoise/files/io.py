@@ -81,18 +81,11 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def open_picture(path: Path) -> Iterator[Picture]:
     """Everything in an image file, at its full depth. Planes can be read while it is open."""
-    kind = _format_of(path)
     with _reading(path):
-        if path.is_file():  # Downloads and exports often bear another format's extension.
-            with path.open("rb") as file:
-                head = file.read(12)
-            known = (k for k in _FORMATS if k.signature and re.match(k.signature, head, re.DOTALL))
-            kind = next(known, kind)
-        elif path.exists() and not path.is_dir():
-            raise ImageFileError("it is not a regular file")
-        else:
-            path.stat()
-    module = _module(kind, path)
+        head = _first_bytes(path)
+    # Downloads and exports often bear another format's extension.
+    known = (k for k in _FORMATS if k.signature and re.match(k.signature, head, re.DOTALL))
+    module = _module(next(known, _format_of(path)), path)
     with ExitStack() as resources:
         with _reading(path):
             picture = module.read(path, resources)
@@ -123,6 +116,15 @@ def write_picture(picture: Picture, path: Path) -> list[str]:
     check_writable(picture, path)
     with writing(path), replacing(path) as temporary:
         return _module(_format_of(path), path).write(picture, temporary)
+
+
+def _first_bytes(path: Path) -> bytes:
+    if path.is_dir():
+        return b""
+    if path.exists() and not path.is_file():  # Opening a pipe would wait for ever.
+        raise ImageFileError("it is not a regular file")
+    with path.open("rb") as file:
+        return file.read(12)
 
 
 def _naming_errors(layer: Layer, path: Path) -> Layer:
