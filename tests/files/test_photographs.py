@@ -172,6 +172,14 @@ def test_a_deep_ppm_keeps_its_values_and_its_white(header):
     assert Path("b.ppm").read_bytes() == b"P6\n20 12\n4095\n" + pixels.tobytes()
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_stream_of_ppm_frames_is_refused(dtype):
+    save(RGB.astype(dtype), path := Path("a.ppm"))
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(ImageFileError, match="several images"):
+        layers_of(path)
+
+
 @pytest.mark.parametrize("name", ["a.pbm", "a.bmp"])
 def test_one_bit_images_are_read_as_bytes(name):
     Image.fromarray(RGB[..., 0] > 127).save(name)

@@ -2,11 +2,13 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 import numpy as np
 from PIL.PpmImagePlugin import PpmImageFile
 
+from boostdenoise.errors import ImageFileError
 from boostdenoise.files.formats import pillow
 from boostdenoise.files.picture import Layer, Picture, check_size
 
@@ -21,13 +23,15 @@ def read(path: Path, resources: ExitStack) -> Picture:
         white = 65535 if image.mode == "I" else 255
         if codec != "raw" and isinstance(arguments, tuple):
             white = arguments[-1]
+        shape = image.height, image.width, len(image.getbands())
+        if content.startswith(content[:2], start + prod(shape) * (1 + (white > 255))):
+            raise ImageFileError("it holds several images; save them as a multi-page TIFF")
         if white < 256:
             return replace(pillow.picture_of(image), private=private)
-        shape = image.height, image.width, len(image.getbands())
     if codec == "ppm_plain":
         values = np.array(content[start:].split(), np.uint16)
     else:
-        values = np.frombuffer(content, ">u2", np.prod(shape), start)
+        values = np.frombuffer(content, ">u2", prod(shape), start)
     layer = Layer.plain(values.reshape(shape), ceiling=white if white < 65535 else None)
     return Picture([layer], private=private)
 
