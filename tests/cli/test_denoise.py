@@ -125,3 +125,9 @@ def test_grain_is_put_back_without_its_colour():
     grain = np.load("grainy.npy") - np.load("smooth.npy")
     assert grain.std() > 3
     assert grain.std(-1).mean() < 0.5
+
+
+def test_the_planes_of_a_stack_can_be_denoised_alone():
+    np.save("stack.npy", stack := with_noise(np.stack([photograph(32)] * 3)))
+    assert main(["denoise", "stack.npy", "-o", "out.npy", "--no-sequence", *FAST]) == 0
+    assert np.array_equal(np.load("out.npy")[1], bd.boost(stack[1], effort="fast"))

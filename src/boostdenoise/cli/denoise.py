@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from boostdenoise.files.workers import FileResult
 
 _PASSED_ON = (
-    "model weights preprocessed recursive sequence output_format dtype strength grain data_range "
+    "model weights preprocessed recursive output_format dtype strength grain data_range "
     "effort method device seed preview overwrite"
 )
 
@@ -23,7 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="IN", help="image files, or folders of them")
     add("-o", "--output", required=True, metavar="OUT", help="a folder or, for one input, a file")
     add("--recursive", action="store_true", help="take subfolders too, and mirror them in OUT")
-    add("--sequence", action="store_true", help="the files are frames of one series, as of a burst")
+    add(
+        "--sequence",
+        action=argparse.BooleanOptionalAction,
+        help="the files are frames of one series, as of a burst; or not even a stack's planes are",
+    )
     add(
         "--format",
         dest="output_format",
@@ -84,6 +88,9 @@ def run(options: argparse.Namespace) -> int:
 
     Image.MAX_IMAGE_PIXELS = None  # It is below some cameras' frames, and each reader has a limit.
     passed_over = +Search(options.inputs, options.output, options.recursive).passed_over
+    passed_on = {name: getattr(options, name) for name in _PASSED_ON.split()}
+    if options.sequence is False:
+        passed_on["sequence_axis"] = None
     with process_pool(options.jobs) if options.jobs > 1 else nullcontext() as executor:
         results = bd.denoise_files(
             options.inputs,
@@ -91,7 +98,8 @@ def run(options: argparse.Namespace) -> int:
             sigma=bd.NoiseModel.load(options.noise_model) if options.noise_model else options.sigma,
             refiner=bd.FittedRefiner.load(options.refiner) if options.refiner else None,
             executor=executor,
-            **{name: getattr(options, name) for name in _PASSED_ON.split()},
+            sequence=bool(options.sequence),
+            **passed_on,
         )
     for result in results:
         for note in result.notes:
