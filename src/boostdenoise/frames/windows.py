@@ -9,7 +9,7 @@ from boostdenoise.arrays.sampling import roughness, sample_values
 from boostdenoise.frames.frame import Frame
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.fitted import FittedRefiner
-from boostdenoise.stage_two.series import REACH
+from boostdenoise.stage_two.series.alignment import nearest_planes
 
 _LONGEST, _SHORTEST = 32, 4  # Images in a window, besides their neighbours.
 _MOST_VALUES = 16_000_000
@@ -25,11 +25,11 @@ class Window(NamedTuple):
 def windows(series: list[Position], axes: Axes) -> Iterator[Window]:
     """Windows in which each image is wanted once, with all the neighbours that it may use."""
     length = min(max(_MOST_VALUES // prod(axes.image_shape), _SHORTEST), _LONGEST)
-    count, fewest = len(series), 2 * REACH + 1
+    count = len(series)
     for start in range(0, count, length):
         stop = min(start + length, count)
-        first = max(min(start - REACH, count - fewest), 0)
-        yield Window(series[first : max(stop + REACH, fewest)], range(start - first, stop - first))
+        first, last = min(nearest_planes(start, count)), max(nearest_planes(stop - 1, count))
+        yield Window(series[first : last + 1], range(start - first, stop - first))
 
 
 class Lesson(NamedTuple):

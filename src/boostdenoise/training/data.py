@@ -1,5 +1,6 @@
 """A folder as a source of training examples, with some images held out for validation."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,6 +31,11 @@ def _tensor(image: np.ndarray) -> Tensor:
     return torch.from_numpy(image).permute(2, 0, 1)
 
 
+def read_photographs(paths: Sequence[Path]) -> list[Tensor]:
+    """Clean CHW images, in half precision so that many fit into memory."""
+    return [_tensor(read_sample(path, paired=False).clean).half() for path in paths]
+
+
 def load_data(folder: Path) -> Data:
     """Read a folder of clean images, or of ``noisy`` and ``clean`` pairs, into memory."""
     paths, paired = image_paths(folder), has_pairs(folder)
@@ -49,5 +55,4 @@ def load_data(folder: Path) -> Data:
     training = [path for path in paths if path not in held_out]
     if paired:
         return Data(PairedExamples([pair(path) for path in training]), validation)
-    photographs = [_tensor(read_sample(path, paired).clean).half() for path in training]
-    return Data(SyntheticExamples(photographs), validation)
+    return Data(SyntheticExamples(read_photographs(training)), validation)

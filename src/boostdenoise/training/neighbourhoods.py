@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from boostdenoise.arrays.filters import orient
 from boostdenoise.devices import fast_precision
-from boostdenoise.files.datasets import has_pairs, image_paths, read_sample
+from boostdenoise.files.datasets import image_paths
 from boostdenoise.networks.cues import NoiseCues, read_cues
 from boostdenoise.networks.fusion import Aligned
 from boostdenoise.networks.saving import bundled
@@ -23,6 +23,7 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.series import REACH
 from boostdenoise.stage_two.series.alignment import align, nearest_planes
 from boostdenoise.training.corruption import corrupt, misjudged, sensor_noise, white_noise
+from boostdenoise.training.data import read_photographs
 from boostdenoise.training.feeding import Batch, drawn
 from boostdenoise.training.footage import Footage
 
@@ -74,9 +75,7 @@ class Neighbourhoods:
     """A stock to draw crops from, as making one costs more than learning from it."""
 
     def __init__(self, folder: Path, series: int, seed: int, workers: int) -> None:
-        paths, paired = image_paths(folder), has_pairs(folder)
-        images = (read_sample(path, paired).clean for path in paths)
-        draw = partial(_draw, [torch.from_numpy(x).permute(2, 0, 1).half() for x in images])
+        draw = partial(_draw, read_photographs(image_paths(folder)))
         made = tqdm(drawn(draw, range(series), seed, 0, workers), "series", series, disable=None)
         self._stock: list[Neighbourhood] = list(chain.from_iterable(made))
 
