@@ -61,9 +61,8 @@ class OfficialWeights:
         # Scaling the contrast brings the noise to the trained level. Beyond threefold, the image
         # would be far from anything that the network has seen.
         gain = trained_for / max(sigma, trained_for / 3) if trained_for else 1.0
-        return (
-            self._networks[weights]((image - 0.5) * gain + 0.5, sigma * gain) - 0.5
-        ) / gain + 0.5
+        scaled = self._networks[weights]((image - 0.5) * gain + 0.5, sigma * gain)
+        return (scaled - 0.5) / gain + 0.5
 
 
 def pretrained(

@@ -41,25 +41,21 @@ def preview(
         raise InputError(
             "preview needs both results. A Report's preprocessed is the first stage's."
         )
-    (shown, first), (_, second) = (
-        _first_frame(noisy, image, channel_axis) for image in (preprocessed, refined)
-    )
-    images = [shown, first, second]
-    removed = images[0] - images[2]
-    images.append(0.5 + removed / (6 * removed.std() + 1e-12))
+    shown, first = _first_frame(noisy, preprocessed, channel_axis)
+    _, second = _first_frame(noisy, refined, channel_axis)
+    removed = shown - second
+    images = shown, first, second, 0.5 + removed / (6 * removed.std() + 1e-12)
 
     height, width = shown.shape[-2:]
     size = (_PANEL, min(max(round(_PANEL * height / width), 1), 2 * _PANEL))
-    box = _busiest_square(images[2].mean(0))
+    box = _busiest_square(second.mean(0))
     sheet = Image.new(
         "RGB", (4 * (_PANEL + _GAP) - _GAP, _TITLE + size[1] + _GAP + _PANEL), "white"
     )
     for column, title in enumerate(("noisy", "first stage", "refined", "removed noise")):
         pixels = np.moveaxis((images[column].clip(0, 1) * 255).round().astype(np.uint8), 0, -1)
-        panel, left = (
-            Image.fromarray(pixels[..., 0] if len(shown) == 1 else pixels),
-            column * (_PANEL + _GAP),
-        )
+        panel = Image.fromarray(pixels[..., 0] if len(shown) == 1 else pixels)
+        left = column * (_PANEL + _GAP)
         sheet.paste(panel.resize(size), (left, _TITLE))
         sheet.paste(
             panel.crop(box).resize((_PANEL, _PANEL), Image.Resampling.NEAREST),

@@ -19,8 +19,9 @@ def random_image(*shape):
 def test_every_adapter_keeps_the_contract(name, weights):
     if name == "bm3d":
         pytest.importorskip("bm3d")
-    state = (weights(name), torch.get_rng_state())[1]
-    adapter = bd.adapters.load(name, weights(name), device="cpu")
+    path = weights(name)
+    state = torch.get_rng_state()
+    adapter = bd.adapters.load(name, path, device="cpu")
     assert isinstance(adapter, bd.Preprocessor)
     assert torch.equal(torch.get_rng_state(), state)
     for shape in [(1, 1, 1, 1), (1, 3, 5, 19), (2, 1, 17, 23)]:

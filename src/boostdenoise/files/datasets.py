@@ -21,9 +21,8 @@ class Sample:
 
     def with_white_noise(self, sigma: float) -> np.ndarray:
         """The published tables' noisy image: seed 0 for each image, and no clipping."""
-        return self.clean + np.random.RandomState(0).normal(0, sigma, self.clean.shape).astype(
-            np.float32
-        )
+        noise = np.random.RandomState(0).normal(0, sigma, self.clean.shape)
+        return self.clean + noise.astype(np.float32)
 
 
 def has_pairs(folder: Path) -> bool:
@@ -33,11 +32,8 @@ def has_pairs(folder: Path) -> bool:
 
 def image_paths(folder: Path) -> list[Path]:
     """The folder's clean images, in order of name."""
-    paths = [
-        p
-        for p in visible_entries(folder / "clean" if has_pairs(folder) else folder)
-        if is_image_name(p)
-    ]
+    entries = visible_entries(folder / "clean" if has_pairs(folder) else folder)
+    paths = [path for path in entries if is_image_name(path)]
     if not paths:
         raise InputError(f"{folder} holds neither images nor noisy/ and clean/ folders of them.")
     return paths

@@ -46,9 +46,8 @@ class DenoisedLayer:
         cls, noisy: Layer, first: Layer | None, options: dict[str, Any], scratch: IO[bytes]
     ) -> DenoisedLayer:
         """Run `refine` with `options`, and keep the results in the file `scratch`."""
-        if first and (first.upright_shape[:-1], first.groups) != (
-            noisy.upright_shape[:-1],
-            noisy.groups,
+        if first and (
+            first.upright_shape[:-1] != noisy.upright_shape[:-1] or first.groups != noisy.groups
         ):
             raise InputError(
                 f"The preprocessed file has shape {first.upright_shape}, but the noisy one has "

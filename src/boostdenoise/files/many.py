@@ -65,7 +65,9 @@ def denoise_files(
     executor
         Any `concurrent.futures.Executor`, such as a Dask client's ``get_executor()``. Its workers
         must see the same paths.
-    progress, **options
+    progress
+        Whether to show a bar; by default only in a terminal or a notebook.
+    **options
         As for `refine`, including `sigma`. A file's own axes and no-data value stand in for
         `channel_axis` and `mask`.
 

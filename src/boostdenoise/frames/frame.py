@@ -55,8 +55,12 @@ class Frame:
 
     def equals(self, other: "Frame") -> bool:
         """Whether the caller gave the very same for both."""
-        ours, theirs = ((frame._noisy, frame._first, frame._missing) for frame in (self, other))
-        return self.given == other.given and all(map(np.array_equal, ours, theirs))
+        return (
+            self.given == other.given
+            and np.array_equal(self._noisy, other._noisy)
+            and np.array_equal(self._missing, other._missing)
+            and np.array_equal(self._first, other._first)  # type: ignore[arg-type]
+        )
 
     def plane(self, scale: Scale, units: Scale, device: torch.device, is_wanted: bool) -> Plane:
         """The frame on the unit scale. `units` are those of the first stage's result."""

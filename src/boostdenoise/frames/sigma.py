@@ -63,10 +63,8 @@ def implies_rgb(stated: Stated) -> bool | None:
 
 def _differ_only_in_strength(channels: Sequence[Given]) -> bool:
     models = [model for model in channels if isinstance(model, NoiseModel)]
-    return (
-        len({replace(m, brightness=(0,), variance=((0,),), gain=0, clip=(0, 1)) for m in models})
-        < 2
-    )
+    kinds = {replace(m, brightness=(0,), variance=((0,),), gain=0, clip=(0, 1)) for m in models}
+    return len(kinds) < 2
 
 
 def joined(channels: Sequence[Given], brightest: float) -> NoiseModel:

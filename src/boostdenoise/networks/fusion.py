@@ -61,11 +61,9 @@ class PoolingBlock(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.say, self.context, self.local = (
-            conv(width, 1),
-            conv(2 * width, width),
-            ConvBlock(width),
-        )
+        self.say = conv(width, 1)
+        self.context = conv(2 * width, width)
+        self.local = ConvBlock(width)
 
     def forward(self, x: Tensor, prior: Tensor) -> Tensor:
         planes = x.unflatten(0, prior.shape[:2])

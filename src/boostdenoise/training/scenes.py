@@ -22,7 +22,7 @@ def _colour(rng: np.random.Generator) -> tuple[int, ...]:
 
 def _stripes(rng: np.random.Generator) -> Image.Image:
     y, x = np.mgrid[:_SIDE, :_SIDE].astype(np.float32)
-    angle, period = rng.uniform(0, np.pi), np.exp(rng.uniform(np.log(5), np.log(40)))
+    angle, period = rng.uniform(0, np.pi), log_uniform(rng, 5, 40)
     bend = rng.uniform(0, 14) * np.sin((x * rng.normal() + y * rng.normal()) / 70)
     wave = np.sin((x * np.cos(angle) + y * np.sin(angle) + bend) * 2 * np.pi / period)
     mask = Image.fromarray((127.5 + 127.5 * np.tanh(wave * rng.uniform(0.3, 2))).astype(np.uint8))
@@ -97,10 +97,8 @@ def _cloth(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
 def _text(rng: np.random.Generator) -> Image.Image:
     image = Image.new("RGB", (_SIDE, _SIDE), _colour(rng))
     size, ink = int(rng.integers(18, 70)), _colour(rng)
-    font, letters = (
-        ImageFont.load_default(size),
-        list(string.ascii_letters + string.digits + " " * 12),
-    )
+    font = ImageFont.load_default(size)
+    letters = list(string.ascii_letters + string.digits + " " * 12)
     for top in range(0, _SIDE, int(1.3 * size)):
         ImageDraw.Draw(image).text((0, top), "".join(rng.choice(letters, 60)), ink, font)
     return image
@@ -137,9 +135,5 @@ def draw_scene(photograph: Tensor, rng: np.random.Generator) -> Tensor:
     if rng.random() < 0.5:
         image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.3, 1.4)))
     resampling = Image.Resampling.LANCZOS if rng.random() < 0.5 else Image.Resampling.BOX
-    return (
-        torch.from_numpy(np.array(image.resize((_SIDE // 2, _SIDE // 2), resampling))).permute(
-            2, 0, 1
-        )
-        / 255
-    )
+    pixels = np.array(image.resize((_SIDE // 2, _SIDE // 2), resampling))
+    return torch.from_numpy(pixels).permute(2, 0, 1) / 255

@@ -119,10 +119,8 @@ def _split(content: bytes) -> _Original:
     while not chunks or chunks[-1][0] != b"IEND":
         head = content[position : position + 8]
         length, name = int.from_bytes(head[:4], "big"), head[4:]
-        chunk, position = (
-            (name, content[position + 8 : position + 8 + length]),
-            position + length + 12,
-        )
+        chunk = name, content[position + 8 : position + 8 + length]
+        position += length + 12
         is_altered = name in _PIXELS and content[position - 4 : position] != _checksum(*chunk)
         if is_altered or position > len(content):
             raise ImageFileError("it is truncated or damaged; copy it again")
