@@ -40,6 +40,10 @@ def test_photographs_stay_together_under_any_noise(scene):
         assert parts(noisy) == [Part(0, 3)]
 
 
+def test_a_tinted_photograph_stays_together():
+    assert parts(np.add.outer([30, 20, 0], as_bytes(with_noise(GREY)))) == [Part(0, 3)]
+
+
 def test_unrelated_channels_do_not_bleed():
     _, noisy = fluorescence()
     alone = [boost(channel, dtype="f4") for channel in noisy]
@@ -61,6 +65,12 @@ def test_a_grey_image_stored_as_rgb_is_denoised_once_as_grey(sigma):
     assert np.array_equal(result, np.dstack([expected] * 3))
     assert np.array_equal(report.preprocessed, np.dstack([alone.preprocessed] * 3))
     assert report.frames == alone.frames
+
+
+def test_a_magenta_and_green_composite_is_denoised_stain_by_stain():
+    stains = with_noise(np.stack([GREY, 0.8 * GREY]))
+    expected = boost(stains, sequence_axis=None)
+    assert np.array_equal(boost(stains[[0, 1, 0]], channel_axis=0), expected[[0, 1, 0]])
 
 
 def test_a_coloured_mark_on_a_grey_image_stays_and_changes_little():

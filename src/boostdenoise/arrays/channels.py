@@ -2,10 +2,11 @@
 
 Red, green and blue show the same edges, and gain much from being denoised together. Fluorescence
 channels would bleed into each other, and the colours of a raw mosaic would be taken for noise.
-Three copies of a grey image would pass for three measurements.
+Copies of one channel would pass for separate measurements.
 """
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +50,7 @@ def divide(
     if channels == 1 and _is_mosaic(patches[:, 0]):
         return [Part(0, 1, site) for site in ((0, 0), (0, 1), (1, 0), (1, 1))]
     if channels == 3 and rgb is None:
-        rgb = not (_are_copies(patches[:, :3]) or _are_unrelated(patches[:, :3]))
+        rgb = not (_has_copies(patches[:, :3]) or _are_unrelated(patches[:, :3]))
     return _parts(channels, bool(rgb))
 
 
@@ -86,11 +87,13 @@ def _is_opacity(planes: np.ndarray) -> bool:
     return bool(is_drawn and specks.sum() <= 0.05 * varying.sum())
 
 
-def _are_copies(patches: np.ndarray) -> bool:
-    """Whether three channels hold one grey image, perhaps with a few coloured marks."""
-    steps = gradients(patches)
-    varying, unequal = steps.any(1), (steps != steps[:, :1]).any(1)
-    return bool(unequal.sum() < 0.1 * varying.sum())
+def _has_copies(patches: np.ndarray) -> bool:
+    """Whether two channels are equal but for a few marks, as in a grey or a magenta picture."""
+    for pair in combinations(patches.swapaxes(0, 1), 2):
+        varying, unequal = np.diff(pair).any(0), np.not_equal(*pair)[..., 1:]
+        if (unequal & varying).sum() < 0.1 * varying.sum():
+            return True
+    return False
 
 
 def _are_unrelated(patches: np.ndarray) -> bool:
