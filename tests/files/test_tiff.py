@@ -300,3 +300,9 @@ def test_a_mask_that_another_format_lacks_is_named():
         file.write(GREY, metadata=None)
         file.write(GREY > 99, subfiletype=4, photometric="mask", metadata=None)
     assert copy("a.tif", "b.png") == ["the mask"]
+
+
+def test_unnamed_axes_become_time_and_depth_in_the_usual_order():
+    np.save("a.npy", STACK[:, :, 0])
+    copy("a.npy", "b.ome.tif")
+    assert layers_of("b.ome.tif")[0].axes == "TZ"

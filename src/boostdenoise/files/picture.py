@@ -105,11 +105,11 @@ class Layer:
 
     @property
     def ome_axes(self) -> str:
-        """`axes`, with unnamed ones taken as depth, time and channels while those are free."""
-        axes = self.axes
+        """`axes`, with unnamed ones, last first, taken as depth, time and channels where free."""
+        axes = self.axes[::-1]
         for unused in (letter for letter in "ZTC" if letter not in self.axes):
             axes = axes.replace("Q", unused, 1)
-        return axes
+        return axes[::-1]
 
     @property
     def upright_shape(self) -> tuple[int, ...]:
