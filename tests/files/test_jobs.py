@@ -142,3 +142,10 @@ def test_what_a_geotiffs_mask_hides_comes_back():
     denoise("a.tif", "b.tif")
     is_changed = (tifffile.imread("b.tif", key=0) != noisy).any(-1)
     assert (is_changed[valid].mean() > 0.9, is_changed[~valid].any()) == (True, False)
+
+
+def test_a_sequence_becomes_floats_only_if_all_its_formats_hold_them():
+    for name, counts in (("a.tif", COUNTS), ("b.png", COUNTS.T)):
+        Image.fromarray(counts).save(name)
+    results = bd.denoise_files(["a.tif", "b.png"], "out", sequence=True, effort="fast")
+    assert [result.status for result in results] == ["written", "written"]

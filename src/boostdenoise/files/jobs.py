@@ -91,7 +91,8 @@ class FileJob:
         floats = np.result_type(*(layer.dtype for layer in picture.layers), np.float32).name
         if any(layer.tiff_only for layer in picture.layers):
             return None, []
-        if obstacle(self._retyped(picture, floats), self.routes[0].target):
+        as_floats = self._retyped(picture, floats)
+        if any(obstacle(as_floats, route.target) for route in self.routes):
             return None, ["its few levels round much of the result away; a .tif would hold floats"]
         return floats, [f"written as {floats}, as rounding its few levels would destroy the result"]
 
