@@ -67,3 +67,9 @@ def test_a_full_disk_is_named(train, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(torch, "save", fail)
     assert train(tmp_path / "run") == 1
     assert "Make room" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rate", ["0", "-1"])
+def test_a_rate_that_would_learn_nothing_is_refused(tmp_path, capsys, rate):
+    assert main(["train", str(tmp_path), "-o", str(tmp_path), f"--learning-rate={rate}"]) == 1
+    assert "must be positive" in capsys.readouterr().err

@@ -54,7 +54,9 @@ def run(options: argparse.Namespace) -> int:
     from boostdenoise.training.loop import Schedule
     from boostdenoise.training.recipes import train
 
-    rate = options.learning_rate or (2e-4 if options.weights else 1e-3)
+    rate = options.learning_rate
+    if rate is None:
+        rate = 2e-4 if options.weights else 1e-3
     schedule = Schedule(
         options.steps,
         options.batch,

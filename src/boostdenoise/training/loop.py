@@ -47,6 +47,10 @@ class Schedule:
     workers: int = 0
     compiled: bool = False
 
+    def __post_init__(self) -> None:
+        if not self.learning_rate > 0:
+            raise InputError(f"The learning rate must be positive, not {self.learning_rate}.")
+
     def rate_at(self, step: int) -> float:
         """Warm up, hold, then fall linearly to zero."""
         decay = (self.steps - step) / (_DECAY_SHARE * self.steps)
