@@ -51,6 +51,15 @@ def test_a_model_or_refiner_in_other_units_is_refused(option, direction):
         boost(later, **{option: learn(learnt)})
 
 
+@pytest.mark.filterwarnings("error::boostdenoise.BoostDenoiseWarning")
+def test_a_model_of_photons_in_other_units_is_doubted():
+    noisy = np.random.default_rng(0).poisson(100 * GREY) / 100
+    model = bd.NoiseModel.poisson_gaussian(0.01)
+    boost(noisy, sigma=model)
+    with pytest.warns(bd.BoostDenoiseWarning, match="own units"):
+        boost(255 * noisy, sigma=model)
+
+
 def test_a_colour_model_is_refused_for_grey():
     model = bd.NoiseModel((0,), tuple((level**2,) for level in LEVELS))
     with pytest.raises(InputError, match="other channels"):

@@ -15,7 +15,7 @@ from boostdenoise.arrays.channels import Part
 from boostdenoise.arrays.sampling import roughness, sample_values
 from boostdenoise.arrays.scale import Scale, extent
 from boostdenoise.arrays.stack import Stack
-from boostdenoise.errors import InputError
+from boostdenoise.errors import InputError, warn
 from boostdenoise.noise.checking import check_units
 from boostdenoise.noise.estimation import estimate_model
 from boostdenoise.noise.model import NoiseModel
@@ -99,11 +99,7 @@ def check_plausible(given: Given, images: Sequence[np.ndarray], scale: Scale) ->
         return
     level, subject = given, "sigma is"
     if isinstance(level, NoiseModel):
-        level, subject = level.deviation(sample_values(images)), "The noise model's level is"
-        # Stage two checks numbers against its estimate. For a model that is rarely worth the time.
-        if 0 < 50 * level < roughness(images):
-            image = scale.to_unit(images[0])[0]
-            check_units(level / scale.span, estimate_model([image]), image)
+        level, subject = _checked_level(level, images, scale), "The noise model's level is"
     spanned = extent(images)
     # A handful of pixels can lie close together by chance.
     if 0 < spanned < level and (images[0].size >= 32 or scale.span < level):
@@ -112,6 +108,25 @@ def check_plausible(given: Given, images: Sequence[np.ndarray], scale: Scale) ->
             "models and refiners are in the image's own units: 25 for values up to 255 is 25 / 255 "
             "for floats in [0, 1]."
         )
+
+
+def _checked_level(model: NoiseModel, images: Sequence[np.ndarray], scale: Scale) -> float:
+    """A model's deviation on the images, unless theirs is so much greater as to refute it."""
+    level = model.deviation(sample_values(images))
+    # Photon noise grows as the root of the values, so a factor of 255 shows only as one of 16.
+    factor = 10 if model.gain else 50
+    # Stage two checks numbers against its estimate. For a model that is rarely worth the time.
+    if 0 < factor * level < roughness(images):
+        image = scale.to_unit(images[0])[0]
+        estimate = estimate_model([image])
+        check_units(level / scale.span, estimate, image)
+        # Texture that fills a well-lit image can look the same, so this is no error.
+        if model.gain and factor * level < estimate.deviation(image) * scale.span:
+            warn(
+                "The image seems over ten times as noisy as the noise model says. Check that the "
+                "model or refiner is in the image's own units."
+            )
+    return level
 
 
 def on_scale(given: Given, scale: Scale) -> Given:
