@@ -20,31 +20,38 @@ def channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last)
 
 
-class ConvBlock(nn.Module):
-    """Two dense convolutions: at fine scales a CPU gets more from these than from attention.
+class PrunableBlock(nn.Module):
+    """A residual block whose last convolution reads the hidden channels that its others write.
 
-    Pruning leaves it fewer hidden channels, or none. It loads the weights of any such number.
+    Pruning leaves it fewer of them, or none. It loads the weights of any such number.
     """
+
+    @property
+    def hidden(self) -> int:
+        """The number of hidden channels."""
+        return len(next(self.children()).get_parameter("weight"))
+
+    def keep(self, channels: Tensor) -> None:
+        """Drop all hidden channels but these."""
+        *writing, reading = (layer.get_parameter("weight") for layer in self.children())
+        for kernel in writing:
+            kernel.data = channels_last(kernel.data[channels])
+        reading.data = channels_last(reading.data[:, channels])
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        name, layer = next(self.named_children())
+        stored = len(state.get(f"{prefix}{name}.weight", layer.get_parameter("weight")))
+        if stored != self.hidden:
+            self.keep(torch.zeros(stored, dtype=torch.long))
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class ConvBlock(PrunableBlock):
+    """Two dense convolutions: at fine scales a CPU gets more from these than from attention."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = conv(width, width, 3), conv(width, width, 3)
-
-    @property
-    def hidden(self) -> int:
-        """The channels between the two convolutions."""
-        return len(self.first.weight)
-
-    def keep(self, channels: Tensor) -> None:
-        """Drop all hidden channels but these."""
-        self.first.weight.data = channels_last(self.first.weight.data[channels])
-        self.second.weight.data = channels_last(self.second.weight.data[:, channels])
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        stored = len(state.get(f"{prefix}first.weight", self.first.weight))
-        if stored != self.hidden:
-            self.keep(torch.zeros(stored, dtype=torch.long))
-        super()._load_from_state_dict(state, prefix, *rest)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.hidden:

@@ -1,6 +1,7 @@
 """The extension: a second U-Net that goes on from where the bundled U-Transformer stops."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -15,6 +16,31 @@ from boostdenoise.networks.utransformer import NoiseAwareStem, UTransformer
 
 _BLOCKS = {"c": ConvBlock, "m": MatchingBlock}
 _TURNED = 7  # The orientation that is least like the image's own.
+
+
+class Views(NamedTuple):
+    """A U-Transformer's results upright and turned, their mean, and what the extension reads."""
+
+    upright: Tensor
+    turned: Tensor
+    mean: Tensor
+    features: Tensor
+
+
+def two_views(network: UTransformer, noisy: Tensor, cues: NoiseCues, used: Tensor) -> Views:
+    """`used` is zero for a grey image's empty channels, where nothing trains the networks."""
+    upright, features = network.denoise_opponent(noisy, cues)
+    turned, turned_features = (
+        unorient(t, _TURNED)
+        for t in network.denoise_opponent(orient(noisy, _TURNED), cues.oriented(_TURNED))
+    )
+    mean = upright.lerp(turned, 0.5) * used
+    removed, doubt = (
+        (F.pixel_unshuffle(image * used, 2) / cues.level).to(features.dtype)
+        for image in (noisy - mean, 4 * (upright - turned))
+    )
+    seen = [channels_last(t) for t in (features, turned_features, removed, doubt)]
+    return Views(upright, turned, mean, torch.cat(seen, 1))
 
 
 class Extension(SavedNetwork):
@@ -44,27 +70,10 @@ class Extension(SavedNetwork):
         self.head = conv(fine, 12, 3)
         nn.init.zeros_(self.head.weight)
 
-    def forward(
-        self, network: UTransformer, noisy: Tensor, cues: NoiseCues, used: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The corrected image, and `network`'s own results upright and turned.
-
-        `used` is zero for a grey image's empty channels, where nothing trains the networks.
-        """
-        single, features = network.denoise_opponent(noisy, cues)
-        turned, turned_features = (
-            unorient(t, _TURNED)
-            for t in network.denoise_opponent(orient(noisy, _TURNED), cues.oriented(_TURNED))
-        )
-        mean = single.lerp(turned, 0.5) * used
-        removed, doubt = (
-            (F.pixel_unshuffle(image * used, 2) / cues.level).to(features.dtype)
-            for image in (noisy - mean, 4 * (single - turned))
-        )
-        seen = [channels_last(t) for t in (features, turned_features, removed, doubt)]
-        x = self.stem(mean, cues) + self.from_views(torch.cat(seen, 1))
-        del seen, features, turned_features  # A tile's memory peaks in the blocks.
+    def forward(self, views: Views, cues: NoiseCues) -> Tensor:
+        """The corrected image, in opponent colours."""
+        x = self.stem(views.mean, cues) + self.from_views(views.features)
         x = self.encoder(x)
         x = x + channels_last(F.pixel_shuffle(self.up(self.middle(self.down(x))), 2))
         change = F.pixel_shuffle(0.2 * self.head(channels_last(self.decoder(x))) * cues.level, 2)
-        return mean + change, single, turned
+        return views.mean + change

@@ -8,7 +8,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.linalg import vector_norm
 
-from boostdenoise.networks.block import channels_last, conv
+from boostdenoise.networks.block import PrunableBlock, channels_last, conv
 
 _HEAD_WIDTH = 64
 _CELL = 16  # The side of a square of places that share one window.
@@ -46,7 +46,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, cells: Tensor, windows: T
     return pooled.unflatten(0, (-1, len(cells)))
 
 
-class MatchingBlock(nn.Module):
+class MatchingBlock(PrunableBlock):
     """Non-local means on features: adds how the similar places differ from each place itself."""
 
     def __init__(self, width: int) -> None:
@@ -57,9 +57,11 @@ class MatchingBlock(nn.Module):
         self.key.load_state_dict(self.query.state_dict())
 
     def forward(self, x: Tensor) -> Tensor:
+        if not self.hidden:
+            return x
         x, (height, width) = channels_last(x), x.shape[-2:]
         query, key, value = (
-            rearrange(project(x), "n (head c) h w -> n (h w) head c", c=_HEAD_WIDTH)
+            rearrange(project(x), "n (head c) h w -> n (h w) head c", head=len(self.sharpness))
             for project in (self.query, self.key, self.value)
         )
         length = _LENGTH * self.sharpness.clamp(-_SHARPEST, _SHARPEST)

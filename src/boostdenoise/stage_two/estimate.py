@@ -10,7 +10,7 @@ from boostdenoise.arrays.colour import from_opponent, pad_channels, to_opponent,
 from boostdenoise.arrays.filters import orient, pad_to_multiple, unorient, wide_blur
 from boostdenoise.devices import fast_precision
 from boostdenoise.networks.cues import read_cues
-from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.extension import Extension, two_views
 from boostdenoise.networks.saving import bundled
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.brightness import restore_brightness
@@ -120,8 +120,10 @@ def extended(
     opponent, cues = pad_channels(to_opponent(padded)), read_cues(padded, noise)
 
     def run(view: int) -> list[Tensor]:
+        told = cues.oriented(view)
         with fast_precision(noisy.device):
-            results = extension(network, orient(opponent, view), cues.oriented(view), used)
+            seen = two_views(network, orient(opponent, view), told, used)
+            results = extension(seen, told), seen.upright, seen.turned
         return [from_opponent(unorient(r, view)[:, :channels, :height, :width]) for r in results]
 
     best, plain, turned = run(0)

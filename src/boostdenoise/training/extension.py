@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from boostdenoise.arrays.colour import used_channels
 from boostdenoise.networks.cues import NoiseCues
-from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.extension import Extension, two_views
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.training.first_stage import relative_error, root_loss
 
@@ -19,5 +19,5 @@ class ExtensionObjective(nn.Module):
 
     def forward(self, clean: Tensor, noisy: Tensor, channels: Tensor, *told: Tensor) -> Tensor:
         cues = NoiseCues(*told)
-        denoised, _, _ = self.network(*self._bases, noisy, cues, used_channels(channels))
+        denoised = self.network(two_views(*self._bases, noisy, cues, used_channels(channels)), cues)
         return root_loss(relative_error(denoised, clean, cues.level, channels))

@@ -9,7 +9,7 @@ from boostdenoise.arrays.colour import used_channels
 from boostdenoise.devices import fast_precision
 from boostdenoise.networks.block import ConvBlock
 from boostdenoise.networks.cues import NoiseCues
-from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.extension import Extension, two_views
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.training.feeding import Batch
 
@@ -40,9 +40,9 @@ def _saliencies(
     for clean, noisy, channels, *told in batches:
         for block in blocks:
             gains[block.second] = torch.ones(len(noisy), block.hidden, 1, 1, requires_grad=True)
-        used = used_channels(channels)
+        cues, used = NoiseCues(*told), used_channels(channels)
         with torch.enable_grad(), fast_precision(noisy.device):
-            result = extension(network, noisy, NoiseCues(*told), used)[0] * used
+            result = extension(two_views(network, noisy, cues, used), cues) * used
             error = (result.detach() - clean).square().sum((1, 2, 3), keepdim=True)
             signs = torch.randint(2, result.shape, generator=generator) * 2 - 1
             slopes = torch.autograd.grad((result * signs * error.rsqrt()).sum(), [*gains.values()])
