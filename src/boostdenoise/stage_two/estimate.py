@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from boostdenoise.arrays.colour import from_opponent, pad_channels, to_opponent, used_channels
-from boostdenoise.arrays.filters import orient, pad_to_multiple, unorient, wide_blur
+from boostdenoise.arrays.filters import orient, pad_to_multiple, unorient
 from boostdenoise.devices import fast_precision
 from boostdenoise.networks.cues import read_cues
 from boostdenoise.networks.extension import Extension, two_views
@@ -19,6 +19,8 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
 from boostdenoise.progress import Advance, unwatched
+from boostdenoise.stage_two.effort import EFFORTS, Effort
+from boostdenoise.stage_two.patches import with_similar_patches
 
 # The extension also runs the network on each one's opposite, so the first four cover all eight.
 _VIEWS = (0, 3, 1, 2, 7, 4, 6, 5)
@@ -26,28 +28,24 @@ _NEGLIGIBLE_NOISE = 1e-6  # Of the data range: float32's rounding is near.
 
 
 class Repetition(NamedTuple):
-    """What the extension made of the image's repeating itself, which is what it feeds on.
+    """What the extension and the similar patches made of the image's repeating itself.
 
     Attributes
     ----------
     improvement
-        Its change to the mean of the U-Transformer's results in two orientations. It is small, so
+        Their change to the mean of the U-Transformer's results in two orientations. It is small, so
         half precision holds it.
-    doubt
-        The mean squared difference of those two results, which any detail causes, repeated or not.
+    extent
+        The energy of the extension's part, over that of the difference of those two results, which
+        any detail causes, repeated or not.
     """
 
     improvement: Tensor
-    doubt: float
-
-
-def local_energy(improvement: Tensor) -> Tensor:
-    """A one-channel map of where the extension found most."""
-    return wide_blur(improvement.square().mean(1, keepdim=True).float(), 4)
+    extent: float
 
 
 class Estimate(NamedTuple):
-    """Our best estimate, the U-Transformer's from one pass, and what the extension found."""
+    """Our best estimate, the U-Transformer's from one pass, and what repetition added."""
 
     best: Tensor
     plain: Tensor
@@ -70,7 +68,7 @@ def denoise(
 def estimate(
     adapted: UTransformer | None,
     image: Cleared,
-    views: int,
+    effort: Effort = EFFORTS["fast"],
     advance: Advance = unwatched,
     *,
     keeps_plain: bool = True,
@@ -87,23 +85,26 @@ def estimate(
     def restored(result: Tensor) -> Tensor:
         return restore_brightness(result.add_(shading), image.noisy, image.noise)
 
-    if adapted or not views:  # The extension can read only the bundled network's features.
+    if adapted or not effort.views:  # The extension reads only the bundled network's features.
         plain = restored(denoise(network, noisy, noise, advance))
-        if not views:
+        if not effort.views:
             return Estimate(plain, plain)
         turned = unorient(denoise(network, orient(noisy, 3), noise.upside_down), 3)
         return Estimate(restored(turned).lerp_(plain, 0.5), plain)
-    extension = bundled(Extension, noisy.device)
+    extension, energies = bundled(Extension, noisy.device), noisy.new_full((2,), 1e-30)
 
     def on_tile(tile: Tensor, noise: NoiseModel) -> tuple[Tensor, ...]:
-        best, plain, turned = extended(network, extension, tile, noise, views)
-        improvement = (best - plain.lerp(turned, 0.5)).bfloat16()
-        doubt = (plain - turned).square_().mean(1)
-        return (improvement, doubt, best, plain) if keeps_plain else (improvement, doubt, best)
+        best, plain, turned = extended(network, extension, tile, noise, effort.views)
+        mean = plain.lerp(turned, 0.5)
+        energies.add_(torch.stack([best - mean, plain - turned]).square_().flatten(1).sum(1))
+        best = with_similar_patches(best, best - mean, tile, noise, effort.searches)
+        improvement = (best - mean).bfloat16()
+        return (improvement, best, plain) if keeps_plain else (improvement, best)
 
-    improvement, doubt, *results = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
+    improvement, *results = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
     results = list(map(restored, results))
-    return Estimate(results[0], results[-1], Repetition(improvement, float(doubt.mean())))
+    repetition = Repetition(improvement, float(energies[0] / energies[1]))
+    return Estimate(results[0], results[-1], repetition)
 
 
 def extended(

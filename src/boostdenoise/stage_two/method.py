@@ -53,11 +53,9 @@ def _refine(
     adaptation = _adaptation(network, images, settings, part(advance, 0.2))
 
     wanted = [index for index, plane in enumerate(planes) if plane.is_wanted]
-    pooled, estimates = _estimates(adaptation.network, planes, images, settings, part(advance, 0.4))
-
-    each = part(advance, 0.2 / len(wanted))
+    pooled, estimates = _estimates(adaptation.network, planes, images, settings, part(advance, 0.6))
     combined = [
-        combine_pooled(planes[index], images[index], image, ours, settings, each)
+        combine_pooled(planes[index], images[index], image, ours, settings)
         for index, image, ours in zip(wanted, pooled, estimates, strict=True)
     ]
     correction = correct_repeats(combined, estimates, pooled, settings, part(advance, 0.2))
@@ -96,13 +94,12 @@ def _estimates(
     advance: Advance,
 ) -> tuple[list[Cleared], list[Estimate]]:
     """The wanted planes, in a series averaged with their neighbours, and the estimate of each."""
-    views = settings.effort.views
     if settings.is_series and len(images) > 1:
         wanted = [index for index, plane in enumerate(planes) if plane.is_wanted]
-        return estimate_series(adapted, images, wanted, views, advance)
+        return estimate_series(adapted, images, wanted, settings.effort, advance)
     each = part(advance, 1 / len(images))
     return images, [
-        estimate(adapted, image, views, each, keeps_plain=plane.first is None)
+        estimate(adapted, image, settings.effort, each, keeps_plain=plane.first is None)
         for plane, image in zip(planes, images, strict=True)
     ]
 
@@ -114,7 +111,7 @@ def _report(
     accepted = 1.0 if adaptation.network else correction.accepted[order]
     steps = (adaptation.steps + correction.steps) * (order == 0)
     reason = "ran: the image repeats itself" if correction.steps else adaptation.reason
-    return FrameReport(noise, result.verdict.share, reason, accepted, steps)
+    return FrameReport(noise, result.share, reason, accepted, steps)
 
 
 def _with_spikes(result: Tensor, source: Tensor, image: Cleared) -> Tensor:
@@ -144,7 +141,7 @@ def _as_published(
         if plane.is_wanted:
             first = plane.first
             if first is None:
-                first = estimate(None, Cleared(plane.noisy, noise), views=0).plain
+                first = estimate(None, Cleared(plane.noisy, noise)).plain
             sigma, share = noise.effective_sigma(plane.noisy), part(advance, 1 / len(planes))
             image = settings.paper.run(plane.noisy, first, sigma, share, settings.seed)
             reason = "ran: the paper's method always does"

@@ -13,6 +13,7 @@ from torch import Tensor
 from boostdenoise.arrays.tiles import Window, cut, windows
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.synthesis import unit_noise
+from boostdenoise.stage_two.effort import Effort
 from boostdenoise.stage_two.estimate import estimate
 from boostdenoise.stage_two.first_stage import TILE
 from boostdenoise.stage_two.guard import unclipped
@@ -51,10 +52,8 @@ def measured_share(
         cut(whole, centre)
         for whole in (first, first_stage(probed), noisy, probed, probe, deviation)
     )
-    ours, ours_probed = (
-        estimate(None, Cleared(given, noise), settings.effort.views).best
-        for given in (noisy, probed)
-    )
+    smooth = Effort(settings.effort.views)  # A search for patches would answer the probe in jumps.
+    ours, ours_probed = (estimate(None, Cleared(x, noise), smooth).best for x in (noisy, probed))
     counted = torch.zeros_like(ours)
     inner = slice(_MARGIN, -_MARGIN), slice(_MARGIN, -_MARGIN)
     cut(counted, inner).copy_(cut(unclipped(ours, noise), inner))

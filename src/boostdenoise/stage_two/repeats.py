@@ -17,17 +17,21 @@ from boostdenoise.progress import Advance, part
 from boostdenoise.stage_two.combine import Combined
 from boostdenoise.stage_two.corrector import BATCH, Corrector, train_corrector
 from boostdenoise.stage_two.crops import CropSampler
-from boostdenoise.stage_two.estimate import Estimate, local_energy
+from boostdenoise.stage_two.estimate import Estimate
 from boostdenoise.stage_two.guard import Guard, unclipped
+from boostdenoise.stage_two.patches import local_energy
 from boostdenoise.stage_two.planes import Settings
 from boostdenoise.stage_two.recurrence import recurrence
 
 _PIXELS_PER_CROP = 400
 _FEWEST_CROPS, _MOST_CROPS = 256, 2048
-# Values from which fine-tuning runs at all, and in full: of the extension's change over the
-# U-Transformer's doubt, and of `recurrence`.
+# Values from which fine-tuning runs at all, and in full: of a `Repetition`'s extent, and of
+# `recurrence`.
 _NEARBY, _DISTANT = (1.0, 1.6), (0.33, 0.45)
 _LEAST_REPETITION = 0.2  # A shorter fine-tuning gains nothing.
+# The guard takes a result for a function of the noisy image. One that hardly left the first stage
+# may know more, so it takes the whole correction only from this step on.
+_OURS_TO_CORRECT = 0.25
 _BORROWED = 0.08  # The guard expects of a fitted refiner what it would of so short a tuning.
 
 
@@ -56,7 +60,7 @@ def correct_repeats(
     start = bundled(UTransformer, outputs[0].device)
     samplers, amounts = {}, {}
     for index, (result, ours, image) in enumerate(zip(results, estimates, images, strict=True)):
-        if _can_be_guarded(image) and result.verdict.reach and (fitted or ours.repetition):
+        if _can_be_guarded(image) and result.share < 1 and (fitted or ours.repetition):
             found = ours.repetition.improvement if ours.repetition else 0 * image.noisy
             change = map_tiles(local_energy, found)
             sampler = CropSampler(image.noisy, result.image, change, image.noise, seed)
@@ -70,7 +74,7 @@ def correct_repeats(
     for index, sampler in samplers.items():
         assert corrector
         step = Guard(start, sampler, seed).step(corrector, amounts[index])
-        accepted[index] = step * results[index].verdict.reach
+        accepted[index] = step * _reach(results[index])
         if accepted[index]:
             outputs[index] = _corrected(sampler, corrector, accepted[index], amounts[index])
         advance(0.2 / len(samplers))
@@ -84,14 +88,17 @@ def _can_be_guarded(image: Cleared) -> bool:
     return not (noise.couples_channels or noise.levels) and CropSampler.fits(image.noisy)
 
 
+def _reach(result: Combined) -> float:
+    return min((1 - result.share) / _OURS_TO_CORRECT, 1)
+
+
 def _amount(sampler: CropSampler, ours: Estimate, result: Combined, settings: Settings) -> float:
     """From 0 to 1, how much an image repeats itself: within the extension's reach or beyond it."""
     assert ours.repetition
-    change = float(sampler.repeats.mean())
-    nearby = np.interp(change / (ours.repetition.doubt + 1e-30), _NEARBY, (0, 1))
+    nearby = np.interp(ours.repetition.extent, _NEARBY, (0, 1))
     distant = np.interp(recurrence(sampler, settings.seed), _DISTANT, (0, 1))
     amount = float(max(nearby, distant, settings.effort.least_repetition))
-    return amount if amount * result.verdict.reach >= _LEAST_REPETITION else 0.0
+    return amount if amount * _reach(result) >= _LEAST_REPETITION else 0.0
 
 
 def _corrected(sampler: CropSampler, corrector: Corrector, step: float, amount: float) -> Tensor:

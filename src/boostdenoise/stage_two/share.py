@@ -1,20 +1,16 @@
 """How much of the result should be the first stage's, judged from its result alone.
 
-A denoiser that knows less than ours has to pay in one of two coins: it leaves noise in flat areas,
-or it takes detail away. So its fault is how far its difference from our estimate looks like those.
-
-A peer is a first stage that works as we do: its result is about as near to our estimate as two of
-our own are to each other, and it pays for what it lacks. Mixing with a peer gains, the more so the
-greater its fault. A stranger is either much worse, which shows, or knows something that we do not,
-and is left alone.
+A denoiser that knows less than ours has to pay for it: it leaves noise in flat areas, takes detail
+away, or lacks what we gained from the image's repeating itself. Each of these moves the result
+towards our estimate. A difference that no denoiser of this one image would show holds it back.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
@@ -23,100 +19,108 @@ from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.estimate import Estimate
 
-# Curves for `np.interp`, chosen on validation images with a loss costing far more than a gain.
-# A peer's squared distance from our estimate, in units of that between two of our own results.
-_DISTANCE_BY_FAULT = (-0.2, 0.5), (0.5, 10.3)
-_PEER_BY_NEARNESS = (0.67, 1), (0, 1)
-# One that lacks the extension's improvement pays in faults or contrast, or has another source.
-_PRICE_OF_LACKING = 0.1
-_PEER_BY_UNPAID = (0.02, 0.12), (1, 0)
-# The step towards our estimate, by the fault.
-_FROM_PEER = (-0.05, 0.32), (0, 1)
-_FROM_STRANGER = (0.17, 0.3), (0, 1)
-_FROM_EITHER = (0.05, 0.25, 0.4), (0, 0.45, 1)  # Without the extension they cannot be told apart.
-# A peer that lacks none of the extension's improvement is the better network, whatever its fault.
-_LONGEST_BY_LACKING = (-0.05, 0.45), (0, 1)
+# The step towards our estimate for each unit of evidence. These were fitted on validation images,
+# with a loss costing far more than a gain.
+_PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 3.6, 0.85, -1.15
+# Ordinary networks lack all of our improvement, and are told apart by their other faults.
+_LACKING_COUNTS = -0.15, 0.3
+_MOST_FOREIGN = 0.8  # So that a first stage with plain faults is left however odd it is.
 # Outside flat areas, what we removed may be detail, unless the difference is mostly that.
 _LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.6)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
 _MERE_NOISE = 4e-4  # What is left of it in a featureless image. Anything fainter is no evidence.
+_CELL, _CELLS = 6, 5  # A block is so many cells of so many pixels each way.
+_MEDIAN_SQUARE = 0.455  # Of a unit Gaussian.
 
 
-class Faults(NamedTuple):
-    """The correlation of a first stage's difference from our estimate with each kind of fault.
+class Evidence(NamedTuple):
+    """What a first stage's difference from our estimate looks like.
 
-    They are negative for one that leaves less noise, or keeps more detail or contrast.
+    Attributes
+    ----------
+    leftover_noise, lost_detail
+        Its correlation with each, which is negative for a first stage that does better than we do.
+    foreign
+        Its variance over the noise's, between pixels or between large blocks, whichever is greater.
+        Denoisers of one image agree on the blocks, since they all keep their means. One that had
+        further frames does not, and one that knows of further noise differs in every pixel.
     """
 
     leftover_noise: float
     lost_detail: float
-    lost_contrast: float
+    foreign: float
 
 
 class Verdict(NamedTuple):
-    """What a first stage's result says of it.
-
-    Attributes
-    ----------
-    share
-        Its weight against our estimate.
-    reach
-        From 0 to 1, how sure we are that the image's repetition can still add to it.
-    lacking
-        The share of the extension's improvement that it does not contain.
-    """
+    """The first stage's weight against our estimate, and how much of our improvement it needs."""
 
     share: float
-    reach: float
-    lacking: float = 1.0
+    lacking: float = 0.0
 
 
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
-    leftover_noise, lost_detail, lost_contrast = visible_faults(first, ours.best, noisy, noise)
-    fault = leftover_noise + lost_detail
+    leftover_noise, lost_detail, foreign = evidence(first, ours.best, noisy, noise)
+    lacking = _lacking(first, ours)
+    step = (
+        _PER_LEFTOVER * leftover_noise
+        + _PER_LOST_DETAIL * lost_detail
+        + _PER_LACKING * _held(lacking, *_LACKING_COUNTS)
+        + _PER_FOREIGN * foreign
+    )
+    # The improvement is never exactly right, which matters more to a first stage that knows more.
+    return Verdict(1 - _held(step), _held(lacking - foreign / 2))
+
+
+def _held(value: float, least: float = 0.0, most: float = 1.0) -> float:
+    return min(max(value, least), most)
+
+
+def _lacking(first: Tensor, ours: Estimate) -> float:
+    """The share of our improvement that `first` does not contain. In doubt it has all, and more."""
     if ours.repetition is None:
-        step = _read(_FROM_EITHER, fault)
-        return Verdict(1 - step, step)
-    improvement, doubt = ours.repetition
-    (distance, along), (_, improved) = _mean_products(first, ours.best, improvement)
-    lacking = -along / (improved + 1e-30)
-    expected = _read(_DISTANCE_BY_FAULT, fault) * doubt
-    unpaid = min(max(lacking, 0), 1) * (_PRICE_OF_LACKING - fault - lost_contrast)
-    peer = _read(_PEER_BY_NEARNESS, expected / (distance + 1e-30)) * _read(_PEER_BY_UNPAID, unpaid)
-    from_peer = min(_read(_FROM_PEER, fault), _read(_LONGEST_BY_LACKING, lacking))
-    step = peer * from_peer + (1 - peer) * _read(_FROM_STRANGER, fault)
-    return Verdict(1 - step, max(peer, step), lacking)
+        return -math.inf
+    along = energy = 1e-30
+    images = first, ours.best, ours.repetition.improvement
+    for theirs, best, improvement in zip(*(image.split(256, -2) for image in images), strict=True):
+        along += float(((best - theirs) * improvement).sum())
+        energy += float(improvement.float().square().sum())
+    return along / energy
 
 
-def _read(curve: tuple[Sequence[float], Sequence[float]], at: float) -> float:
-    return float(np.interp(at, *curve))
-
-
-def _mean_products(first: Tensor, ours: Tensor, improvement: Tensor) -> list[list[float]]:
-    """Of the difference and the improvement, summed strip by strip, which bounds the memory."""
-    strips = zip(*(image.split(256, -2) for image in (first, ours, improvement)), strict=True)
-    pairs = (torch.cat([a - b, improved]).flatten(1) for a, b, improved in strips)
-    return (torch.stack([pair @ pair.T for pair in pairs]).sum(0) / ours.numel()).tolist()
-
-
-def visible_faults(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> Faults:
+def evidence(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> Evidence:
     """Compare ``(1, C, H, W)`` images, tile by tile."""
-    limits, products = clipping_limits([first[0]]), torch.zeros(5, 5, dtype=torch.float64)
+    limits, products = clipping_limits([first[0]]), torch.zeros(4, 4, dtype=torch.float64)
+    blocks, count = [], 0
     for window in windows(noisy):
         tiles = cut(first, window), cut(ours, window), cut(noisy, window)
-        vectors = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
+        patterns = _difference_and_faults(*tiles, noise.within(window, noisy.shape), limits)
+        vectors = patterns.flatten(1)
         products += (vectors @ vectors.T).cpu()
-    lengths = (products.diagonal() + _MERE_NOISE * ours.numel()).sqrt()
-    in_flat_areas, anywhere, *lost = (products[0, 1:] / (lengths[0] * lengths[1:])).tolist()
-    return Faults(in_flat_areas + _read(_LEFTOVER_ANYWHERE, anywhere), *lost)
+        count += vectors.shape[1]
+        blocks.append(_block_contrasts(patterns[:1]).flatten())
+    products /= count
+    lengths = (products.diagonal() + _MERE_NOISE).sqrt()
+    in_flat_areas, anywhere, lost_detail = (products[0, 1:] / (lengths[0] * lengths[1:])).tolist()
+    leftover_noise = in_flat_areas + float(np.interp(anywhere, *_LEFTOVER_ANYWHERE))
+    coarse = float(torch.cat(blocks).square().median()) / _MEDIAN_SQUARE
+    foreign = min(max(coarse, float(products[0, 0])), _MOST_FOREIGN)
+    return Evidence(leftover_noise, lost_detail, foreign)
+
+
+def _block_contrasts(image: Tensor) -> Tensor:
+    """Haar's diagonal coefficients of large blocks, which ignore offsets and slopes."""
+    means = box_blur(F.avg_pool2d(image, _CELL, ceil_mode=True), _CELLS // 2)
+    across = means - means.roll(_CELLS, -1)
+    return (across - across.roll(_CELLS, -2)) * (_CELL * _CELLS / 2)
 
 
 def _difference_and_faults(
     first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel, limits: tuple[float, float]
 ) -> Tensor:
+    """In deviations of the noise: the difference, noise in flat areas and anywhere, and blur."""
     variance = noise.variance_at(ours)
     deviation = variance.add(0.01 * variance.mean() + 1e-20).sqrt_() * noise.coarse_amplitude
     removed, detail = (noisy - ours) / deviation, (ours - box_blur(ours, 3)) / deviation
@@ -124,7 +128,7 @@ def _difference_and_faults(
     # Denoisers let coarse noise through more readily than fine.
     leftover = removed.add(box_blur(removed, 1), alpha=2).mul_(_FLAT / (energy + _FLAT))
     faint_detail = detail * (_FAINT / (energy + _FAINT)).sqrt_()
-    vectors = torch.cat([(first - ours) / deviation, leftover, removed, -faint_detail, -detail])
+    patterns = torch.cat([(first - ours) / deviation, leftover, removed, -faint_detail])
     if any(map(math.isfinite, limits)):  # Where a result was cut off, it has no detail to lose.
-        vectors *= torch.minimum(ours - limits[0], limits[1] - ours) > 0.1 * deviation
-    return vectors.flatten(1)
+        patterns *= torch.minimum(ours - limits[0], limits[1] - ours) > 0.1 * deviation
+    return patterns

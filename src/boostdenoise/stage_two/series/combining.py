@@ -4,11 +4,10 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 from boostdenoise.noise.patterns import Cleared
-from boostdenoise.progress import Advance
 from boostdenoise.stage_two.combine import Combined, combine
 from boostdenoise.stage_two.estimate import Estimate
 from boostdenoise.stage_two.planes import Plane, Settings
-from boostdenoise.stage_two.share import Verdict, visible_faults
+from boostdenoise.stage_two.share import evidence
 
 # The step away from the first stage for each unit of correlation with a fault, and the step that is
 # held back. They were fitted on validation series, with a loss costing five times a gain.
@@ -21,7 +20,6 @@ def combine_pooled(
     pooled: Cleared,
     ours: Estimate,
     settings: Settings,
-    advance: Advance,
 ) -> Combined:
     """`combine`, which for a plane that was pooled looks for a third fault in the first stage.
 
@@ -29,13 +27,12 @@ def combine_pooled(
     one that saw as many as we did has not.
     """
     if plane.first is None or pooled.noisy is alone.noisy:
-        return combine(plane, pooled, ours, settings, advance)
+        return combine(plane, pooled, ours, settings)
     first, noisy = plane.first, pooled.noisy + (plane.noisy - alone.noisy)  # With its patterns.
     if pooled.spikes is not None:
         first, noisy = (torch.where(pooled.spikes, ours.best, x) for x in (first, noisy))
-    leftover_noise, lost_detail, _ = visible_faults(first, ours.best, noisy, pooled.noise)
+    leftover_noise, lost_detail, _ = evidence(first, ours.best, noisy, pooled.noise)
     missed = cosine_similarity((ours.best - first).flatten(), (ours.best - ours.plain).flatten(), 0)
     step = _PER_LEFTOVER * leftover_noise + _PER_LOST_DETAIL * lost_detail + _PER_MISSED * missed
     share = 1 - min(max(float(step) - _BENEFIT_OF_DOUBT, 0), 1)
-    mended = combine(plane._replace(first=None), pooled, ours, settings, advance).image
-    return Combined(mended.lerp(first, share), Verdict(share, reach=0.0))
+    return Combined(ours.best.lerp(first, share), share)

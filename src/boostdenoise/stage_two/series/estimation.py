@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from boostdenoise.networks.utransformer import UTransformer
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.progress import Advance, part
+from boostdenoise.stage_two.effort import Effort
 from boostdenoise.stage_two.estimate import Estimate, estimate
 from boostdenoise.stage_two.series.fixed_pattern import without_fixed_pattern
 from boostdenoise.stage_two.series.pooling import Member, pool
@@ -14,7 +15,7 @@ def estimate_series(
     adapted: UTransformer | None,
     images: Sequence[Cleared],
     wanted: Sequence[int],
-    views: int,
+    effort: Effort,
     advance: Advance,
 ) -> tuple[list[Cleared], list[Estimate]]:
     """Each wanted plane with the noise that its neighbours leave in it, and its estimate.
@@ -23,7 +24,7 @@ def estimate_series(
     """
 
     def alone(image: Cleared, share: float) -> Member:
-        return Member(image, estimate(adapted, image, 0, part(advance, share)).plain)
+        return Member(image, estimate(adapted, image, advance=part(advance, share)).plain)
 
     singles = [alone(image, 0.15 / len(images)) for image in images]
     members = [  # A plane that has lost a fixed pattern is estimated anew.
@@ -33,6 +34,6 @@ def estimate_series(
     pooled, estimates, each = [], [], part(advance, 0.85 / len(wanted))
     for index in wanted:
         pooled.append(pool(members, index))
-        ours = estimate(adapted, pooled[-1], views, each, keeps_plain=False)
+        ours = estimate(adapted, pooled[-1], effort, each, keeps_plain=False)
         estimates.append(ours._replace(plain=singles[index].single))
     return pooled, estimates

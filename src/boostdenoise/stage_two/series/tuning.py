@@ -52,7 +52,7 @@ def _example(start: Adaptation, ours: Cleared, theirs: Cleared) -> tuple[Tensor,
         return None
     noise = replace(ours.noise, levels=None)
     crops = [pad_to_multiple(middle(image.noisy, _SIDE), 8) for image in (ours, theirs)]
-    single = torch.cat([estimate(start.network, Cleared(crop, noise), 0).plain for crop in crops])
+    single = torch.cat([estimate(start.network, Cleared(crop, noise)).plain for crop in crops])
     distance = torch.arange(2).to(single)
     pair = align(torch.cat(crops), single, read_cues(single, noise).level, distance)
     # What the estimates removed stands for the noise, since the model may be wrong.
