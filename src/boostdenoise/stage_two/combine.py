@@ -1,13 +1,16 @@
 """Step four: leaving the first stage only as far as the evidence goes."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from boostdenoise.noise.patterns import Cleared
+from boostdenoise.noise.tiles import map_noisy_tiles
 from boostdenoise.noise.witness import credence
 from boostdenoise.stage_two.estimate import Estimate, is_noiseless
+from boostdenoise.stage_two.patches import after_strong_network
 from boostdenoise.stage_two.planes import Plane, Settings
 from boostdenoise.stage_two.probing import measured_share
 from boostdenoise.stage_two.share import judge
@@ -32,7 +35,7 @@ def combine(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) ->
     if is_noiseless(image):
         return Combined(first.clone(), share=1.0)
     noisy = _without_spikes(plane.noisy, image)
-    share, lacking = judge(first, ours, noisy, image.noise)
+    share, lacking, strong = judge(first, ours, noisy, image.noise)
     # Stein's lemma needs the very image that the first stage had, with nothing but white noise.
     is_plain = image.noise.is_white and torch.equal(plane.noisy, image.noisy)
     if plane.rerun and ours.repetition and is_plain:
@@ -42,6 +45,9 @@ def combine(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) ->
     result = first.lerp(ours.best, step)
     if ours.repetition:
         result.add_(ours.repetition.improvement, alpha=trust * share * lacking)
+    if amount := trust * share * strong:
+        mend = partial(after_strong_network, amount=amount, searches=settings.effort.searches)
+        result = map_noisy_tiles(mend, result, image.noisy, noise=image.noise)
     return Combined(result, 1 - step)
 
 

@@ -20,7 +20,7 @@ from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
 from boostdenoise.progress import Advance, unwatched
 from boostdenoise.stage_two.effort import EFFORTS, Effort
-from boostdenoise.stage_two.patches import with_similar_patches
+from boostdenoise.stage_two.patches import where_it_repeats
 
 # The extension also runs the network on each one's opposite, so the first four cover all eight.
 _VIEWS = (0, 3, 1, 2, 7, 4, 6, 5)
@@ -35,12 +35,14 @@ class Repetition(NamedTuple):
     improvement
         Their change to the mean of the U-Transformer's results in two orientations. It is small, so
         half precision holds it.
+    doubt
+        The mean squared difference of those two results, which any detail causes, repeated or not.
     extent
-        The energy of the extension's part, over that of the difference of those two results, which
-        any detail causes, repeated or not.
+        The mean square of the extension's part of the change, over that doubt.
     """
 
     improvement: Tensor
+    doubt: float
     extent: float
 
 
@@ -91,20 +93,20 @@ def estimate(
             return Estimate(plain, plain)
         turned = unorient(denoise(network, orient(noisy, 3), noise.upside_down), 3)
         return Estimate(restored(turned).lerp_(plain, 0.5), plain)
-    extension, energies = bundled(Extension, noisy.device), noisy.new_full((2,), 1e-30)
+    extension, energies = bundled(Extension, noisy.device), []
 
     def on_tile(tile: Tensor, noise: NoiseModel) -> tuple[Tensor, ...]:
         best, plain, turned = extended(network, extension, tile, noise, effort.views)
         mean = plain.lerp(turned, 0.5)
-        energies.add_(torch.stack([best - mean, plain - turned]).square_().flatten(1).sum(1))
-        best = with_similar_patches(best, best - mean, tile, noise, effort.searches)
+        energies.append(torch.stack([best - mean, plain - turned]).square_().flatten(1).mean(1))
+        best = where_it_repeats(best, tile, noise, best - mean, effort.searches)
         improvement = (best - mean).bfloat16()
         return (improvement, best, plain) if keeps_plain else (improvement, best)
 
     improvement, *results = map_noisy_tiles(on_tile, noisy, noise=noise, advance=advance)
     results = list(map(restored, results))
-    repetition = Repetition(improvement, float(energies[0] / energies[1]))
-    return Estimate(results[0], results[-1], repetition)
+    change, doubt = (torch.stack(energies).mean(0) + 1e-30).tolist()
+    return Estimate(results[0], results[-1], Repetition(improvement, doubt, change / doubt))
 
 
 def extended(

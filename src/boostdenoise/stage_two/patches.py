@@ -1,5 +1,8 @@
-"""Mending an estimate with similar patches, where the image repeats itself."""
+"""Mending an estimate with similar patches, for which it is the pilot."""
 
+from typing import NamedTuple
+
+import torch
 from torch import Tensor
 
 from boostdenoise.arrays.colour import from_opponent, to_opponent
@@ -7,12 +10,20 @@ from boostdenoise.arrays.filters import wide_blur
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.nonlocal_ridge import Search, nonlocal_estimate
 
-# The regression runs on the pilot with this share of the removed noise put back, and assumes this
-# share of the level. On the noisy image itself it would spoil more of a good pilot than it mends.
-_PUT_BACK, _ASSUMED_LEVEL = 0.15, 0.33
+
+class _Exposure(NamedTuple):
+    """The regression sees the pilot with a share of the removed noise put back, and assumes a share
+    of the level. On the noisy image itself it would spoil more of a good pilot than it mends."""
+
+    put_back: float
+    level: float
+
+
+_OURS, _STRONG = _Exposure(0.15, 0.33), _Exposure(0.03, 0.13)
 _FULL_WEIGHT = 1.5  # Where a grey image is all repetition. The regression is timid, less in colour.
 _HALF_CHANGE = 6e-3  # The extension's change, in variances of the noise, that gives half of it.
 _LEAST_WEIGHT = 0.1  # Below this share of it the search would gain next to nothing, and is skipped.
+_STRONG_WEIGHT = 0.55
 
 
 def local_energy(change: Tensor) -> Tensor:
@@ -20,22 +31,44 @@ def local_energy(change: Tensor) -> Tensor:
     return wide_blur(change.square().mean(1, keepdim=True).float(), 4)
 
 
-def with_similar_patches(
-    pilot: Tensor, change: Tensor, noisy: Tensor, noise: NoiseModel, searches: tuple[Search, ...]
+def where_it_repeats(
+    ours: Tensor, noisy: Tensor, noise: NoiseModel, change: Tensor, searches: tuple[Search, ...]
 ) -> Tensor:
-    """The extension's `change` shows where there are similar patches to find."""
-    # The regression trusts the noise model, which a developed photograph fits only roughly.
-    if noise.couples_channels or not searches:
-        return pilot
-    variance = noise.variance_at(pilot).mean(1, keepdim=True)
-    variance = variance + 0.01 * variance.mean() + 1e-20
-    energy = local_energy(change)
-    weight = energy / (energy + _HALF_CHANGE * noise.coarse_amplitude**2 * variance)
+    """Mend our own estimate. The extension's `change` shows where there are patches to find."""
+    energy, half = local_energy(change), _HALF_CHANGE * noise.coarse_amplitude**2
+    weight = energy / (energy + half * _variance(ours, noise))
     weight = (weight - _LEAST_WEIGHT).clamp_min_(0) / (1 - _LEAST_WEIGHT)
+    weight *= _FULL_WEIGHT / ours.shape[1] ** 0.5
+    return _mended(ours, noisy, noise, weight, _OURS, searches)
 
-    level, wanted = _ASSUMED_LEVEL * variance.sqrt(), weight > 0
+
+def after_strong_network(
+    blend: Tensor, noisy: Tensor, noise: NoiseModel, amount: float, searches: tuple[Search, ...]
+) -> Tensor:
+    """Mend a strong network's own errors, which may lie anywhere. The widest search is enough."""
+    weight = torch.full_like(blend[:, :1], _STRONG_WEIGHT * amount)
+    return _mended(blend, noisy, noise, weight, _STRONG, searches[-1:])
+
+
+def _variance(pilot: Tensor, noise: NoiseModel) -> Tensor:
+    variance = noise.variance_at(pilot).mean(1, keepdim=True)
+    return variance + 0.01 * variance.mean() + 1e-20
+
+
+def _mended(
+    pilot: Tensor,
+    noisy: Tensor,
+    noise: NoiseModel,
+    weight: Tensor,
+    exposure: _Exposure,
+    searches: tuple[Search, ...],
+) -> Tensor:
+    # The regression trusts the noise model, which a developed photograph fits only roughly.
+    if noise.couples_channels:
+        return pilot
+    level = exposure.level * _variance(pilot, noise).sqrt()
     mended, opponent = to_opponent(pilot), to_opponent(noisy)
     for search in searches:
-        seen = mended.lerp(opponent, _PUT_BACK)
-        mended = nonlocal_estimate(seen, mended, level, wanted, noise, search)
-    return pilot.lerp(from_opponent(mended), _FULL_WEIGHT / pilot.shape[1] ** 0.5 * weight)
+        seen = mended.lerp(opponent, exposure.put_back)
+        mended = nonlocal_estimate(seen, mended, level, weight > 0, noise, search)
+    return pilot.lerp(from_opponent(mended), weight)

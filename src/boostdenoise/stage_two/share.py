@@ -3,6 +3,9 @@
 A denoiser that knows less than ours has to pay for it: it leaves noise in flat areas, takes detail
 away, or lacks what we gained from the image's repeating itself. Each of these moves the result
 towards our estimate. A difference that no denoiser of this one image would show holds it back.
+
+A strong network shows no fault, but it is near to our estimate and holds our improvement. Its
+errors are still its own, so a short step pays.
 """
 
 import math
@@ -23,8 +26,11 @@ from boostdenoise.stage_two.estimate import Estimate
 # with a loss costing far more than a gain.
 _PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 3.6, 0.85, -1.15
 # Ordinary networks lack all of our improvement, and are told apart by their other faults.
-_LACKING_COUNTS = -0.15, 0.3
+_LEAST_LACKING, _PLAINLY_LACKING = -0.15, 0.3
 _MOST_FOREIGN = 0.8  # So that a first stage with plain faults is left however odd it is.
+_STEP_FROM_STRONG = 0.15
+# Its squared distance, in units of our own doubt, plus so many times what it lacks.
+_STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
 # Outside flat areas, what we removed may be detail, unless the difference is mostly that.
 _LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.6)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
@@ -54,40 +60,49 @@ class Evidence(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The first stage's weight against our estimate, and how much of our improvement it needs."""
+    """What a first stage's result says of it. Each is from 0 to 1.
+
+    Attributes
+    ----------
+    share
+        Its weight against our estimate.
+    lacking
+        How much of our improvement it needs.
+    strong
+        How surely it is a strong network that saw this image alone.
+    """
 
     share: float
-    lacking: float = 0.0
+    lacking: float
+    strong: float
 
 
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
     leftover_noise, lost_detail, foreign = evidence(first, ours.best, noisy, noise)
-    lacking = _lacking(first, ours)
+    distance, lacking = _distance_and_lacking(first, ours)
     step = (
         _PER_LEFTOVER * leftover_noise
         + _PER_LOST_DETAIL * lost_detail
-        + _PER_LACKING * _held(lacking, *_LACKING_COUNTS)
+        + _PER_LACKING * min(lacking, _PLAINLY_LACKING)
         + _PER_FOREIGN * foreign
     )
+    strong = float(np.interp(distance + _REMOTE_PER_LACKING * lacking, *_STRONG_BY_REMOTENESS))
+    step = min(max(step, _STEP_FROM_STRONG * strong), 1)
     # The improvement is never exactly right, which matters more to a first stage that knows more.
-    return Verdict(1 - _held(step), _held(lacking - foreign / 2))
+    return Verdict(1 - step, min(max(lacking - foreign / 2, 0), 1), strong)
 
 
-def _held(value: float, least: float = 0.0, most: float = 1.0) -> float:
-    return min(max(value, least), most)
-
-
-def _lacking(first: Tensor, ours: Estimate) -> float:
-    """The share of our improvement that `first` does not contain. In doubt it has all, and more."""
-    if ours.repetition is None:
-        return -math.inf
-    along = energy = 1e-30
-    images = first, ours.best, ours.repetition.improvement
-    for theirs, best, improvement in zip(*(image.split(256, -2) for image in images), strict=True):
-        along += float(((best - theirs) * improvement).sum())
-        energy += float(improvement.float().square().sum())
-    return along / energy
+def _distance_and_lacking(first: Tensor, ours: Estimate) -> tuple[float, float]:
+    """Its squared distance over our doubt, and the share of our improvement that it is short of."""
+    if ours.repetition is None:  # In doubt it is far, and better.
+        return math.inf, _LEAST_LACKING
+    improvement, doubt, _ = ours.repetition
+    strips = zip(*(image.split(256, -2) for image in (ours.best, first, improvement)), strict=True)
+    pairs = (torch.cat([best - theirs, improved]).flatten(1) for best, theirs, improved in strips)
+    products = torch.stack([pair @ pair.T for pair in pairs]).sum(0) / first.numel() + 1e-30
+    (distance, along), (_, energy) = products.tolist()
+    return distance / doubt, max(along / energy, _LEAST_LACKING)
 
 
 def evidence(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> Evidence:
