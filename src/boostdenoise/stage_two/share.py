@@ -28,8 +28,9 @@ _PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 3.6, 0.85, -1
 # Ordinary networks lack all of our improvement, and are told apart by their other faults.
 _LEAST_LACKING, _PLAINLY_LACKING = -0.15, 0.3
 _MOST_FOREIGN = 0.8  # So that a first stage with plain faults is left however odd it is.
-_STEP_FROM_STRONG = 0.15
-# Its squared distance, in units of our own doubt, plus so many times what it lacks.
+# From a strong network the step is about this, and the evidence counts only by this share.
+_STEP_FROM_STRONG, _EVIDENCE_ON_STRONG = 0.22, 0.4
+# To be one, its squared distance, in units of our own doubt, plus so many times what it lacks.
 _STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
 # Outside flat areas, what we removed may be detail, unless the difference is mostly that.
 _LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.6)
@@ -88,9 +89,15 @@ def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Ve
         + _PER_FOREIGN * foreign
     )
     strong = float(np.interp(distance + _REMOTE_PER_LACKING * lacking, *_STRONG_BY_REMOTENESS))
-    step = min(max(step, _STEP_FROM_STRONG * strong), 1)
+    step = (1 - strong) * _unit(step) + strong * _unit(
+        _STEP_FROM_STRONG + _EVIDENCE_ON_STRONG * step
+    )
     # The improvement is never exactly right, which matters more to a first stage that knows more.
-    return Verdict(1 - step, min(max(lacking - foreign / 2, 0), 1), strong)
+    return Verdict(1 - step, _unit(lacking - foreign / 2), strong)
+
+
+def _unit(value: float) -> float:
+    return min(max(value, 0.0), 1.0)
 
 
 def _distance_and_lacking(first: Tensor, ours: Estimate) -> tuple[float, float]:
