@@ -24,14 +24,13 @@ from boostdenoise.stage_two.estimate import Estimate
 
 # The step towards our estimate for each unit of evidence. These were fitted on validation images,
 # with a loss costing far more than a gain.
-_PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 3.6, 0.85, -1.15
+_PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 4.4, 1.3, -1.65
 # Ordinary networks lack all of our improvement, and are told apart by their other faults.
 _LEAST_LACKING, _PLAINLY_LACKING = -0.15, 0.3
-_MOST_FOREIGN = 0.8  # So that a first stage with plain faults is left however odd it is.
-# From a strong network the step is about this, and the evidence counts only by this share.
-_STEP_FROM_STRONG, _EVIDENCE_ON_STRONG = 0.22, 0.4
-# To be one, its squared distance, in units of our own doubt, plus so many times what it lacks.
+_MOST_FOREIGN = 0.6  # So that a first stage with plain faults is left however odd it is.
+# A strong network's squared distance over our doubt, plus so many times what it lacks, is small.
 _STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
+_STEPS_FROM_STRONG = 0.1, 0.5
 # Outside flat areas, what we removed may be detail, unless the difference is mostly that.
 _LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.6)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
@@ -89,15 +88,13 @@ def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Ve
         + _PER_FOREIGN * foreign
     )
     strong = float(np.interp(distance + _REMOTE_PER_LACKING * lacking, *_STRONG_BY_REMOTENESS))
-    step = (1 - strong) * _unit(step) + strong * _unit(
-        _STEP_FROM_STRONG + _EVIDENCE_ON_STRONG * step
-    )
+    step = (1 - strong) * _held(step) + strong * _held(step, *_STEPS_FROM_STRONG)
     # The improvement is never exactly right, which matters more to a first stage that knows more.
-    return Verdict(1 - step, _unit(lacking - foreign / 2), strong)
+    return Verdict(1 - step, _held(lacking - foreign / 2), strong)
 
 
-def _unit(value: float) -> float:
-    return min(max(value, 0.0), 1.0)
+def _held(value: float, least: float = 0.0, most: float = 1.0) -> float:
+    return min(max(value, least), most)
 
 
 def _distance_and_lacking(first: Tensor, ours: Estimate) -> tuple[float, float]:
