@@ -7,7 +7,7 @@ import boostdenoise as bd
 from boostdenoise.arrays.colour import pad_channels, used_channels
 from boostdenoise.arrays.filters import orient, unorient
 from boostdenoise.networks.cues import read_cues
-from boostdenoise.networks.extension import Extension
+from boostdenoise.networks.extension import Extension, two_views
 from boostdenoise.networks.matching import MatchingBlock, _cells_and_windows
 from boostdenoise.networks.saving import bundled
 from boostdenoise.stage_two.estimate import extended
@@ -53,7 +53,8 @@ def test_an_untrained_extension_is_the_mean_of_two_views():
     noisy = noisy[None, None, :40]
     extension = Extension(network.feature_width, (64, 64), ("c", "m", ""))
     grey = used_channels(torch.tensor([1]))
-    result, _, _ = extension(network, pad_channels(noisy), read_cues(noisy, NOISE), grey)
+    cues = read_cues(noisy, NOISE)
+    result = extension(two_views(network, pad_channels(noisy), cues, grey), cues)
     views = [unorient(network(orient(noisy, view), NOISE), view) for view in (0, 7)]
     assert torch.allclose(result[:, :1], sum(views) / 2, atol=1e-5)
 

@@ -11,8 +11,9 @@ import boostdenoise as bd
 from boostdenoise.arrays.filters import box_blur
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.stage_two.combine import _without_spikes
+from boostdenoise.stage_two.effort import EFFORTS, Effort
 from boostdenoise.stage_two.estimate import estimate
-from boostdenoise.stage_two.share import judge, visible_faults
+from boostdenoise.stage_two.share import evidence, judge
 from support import SIGMA, WALLPAPER, as_batch, blur, photograph, psnr, with_noise
 
 CLEAN = photograph(160)
@@ -20,7 +21,7 @@ NOISY = with_noise(CLEAN)
 NOISE = bd.NoiseModel.white(SIGMA)
 NETWORK = bd.adapters.load("utransformer", device="cpu")
 with torch.no_grad():
-    OURS = estimate(None, Cleared(as_batch(NOISY), NOISE), views=1)
+    OURS = estimate(None, Cleared(as_batch(NOISY), NOISE), EFFORTS["balanced"])
 
 
 def network(image, sigma):
@@ -28,7 +29,7 @@ def network(image, sigma):
 
 
 def visible_fault(*images):
-    return sum(visible_faults(*images)[:2])
+    return sum(evidence(*images)[:2])
 
 
 def gain(first, clean=CLEAN, noisy=NOISY, **options):
@@ -72,7 +73,7 @@ def test_a_near_first_stage_with_another_source_is_kept(less):
 
 def test_a_stronger_network_keeps_most_of_the_say_and_does_not_lose():
     with torch.no_grad():  # Moved off our networks' grid, so that its errors are its own.
-        shifted = estimate(None, Cleared(as_batch(NOISY[3:, 5:]), NOISE), views=4).best
+        shifted = estimate(None, Cleared(as_batch(NOISY[3:, 5:]), NOISE), Effort(views=4)).best
     gained, share = gain(shifted[0, 0].numpy(), CLEAN[3:, 5:], NOISY[3:, 5:])
     assert gained > -0.02
     assert share > 0.5
@@ -101,23 +102,67 @@ def test_noise_that_is_left_only_on_detail_is_a_fault():
     assert judge(first, OURS, as_batch(NOISY), NOISE).share < 0.05
 
 
-def test_a_peer_with_all_of_our_improvement_keeps_its_share_despite_a_fault():
-    smoother = OURS.best.lerp(box_blur(OURS.best, 1), 0.12)
-    shares = [
-        judge(smoother + more * OURS.repetition.improvement, OURS, as_batch(NOISY), NOISE).share
-        for more in (-0.6, 0.6)
-    ]
-    assert shares[0] < 0.4
-    assert shares[1] > 0.9
+def verdict(first):
+    return judge(first, OURS, as_batch(NOISY), NOISE)
 
 
-def test_a_peer_that_lacks_our_improvement_yet_shows_no_fault_is_not_mended():
-    plain = OURS.best - OURS.repetition.improvement
-    reaches = [
-        judge(plain.lerp(box_blur(plain, 1), smoothing), OURS, as_batch(NOISY), NOISE).reach
-        for smoothing in (0.03, -0.03)
-    ]
-    assert reaches == [1, 0]
+def own_errors(size):
+    """Without any fault's look, and `size` times as large as our own doubt in energy."""
+    errors = torch.randn(OURS.best.shape, generator=torch.Generator().manual_seed(1))
+    return errors * (size * OURS.repetition.doubt) ** 0.5
+
+
+def test_lacking_our_improvement_counts_as_a_fault():
+    first = OURS.best + own_errors(6)
+    assert verdict(first).share > 0.95
+    assert verdict(first - OURS.repetition.improvement).share < 0.8
+
+
+def test_a_first_stage_that_differs_between_large_blocks_is_held_to_know_more():
+    other = torch.randn(1, 1, 160, 160, generator=torch.Generator().manual_seed(2)) * SIGMA
+    first = OURS.best.lerp(box_blur(OURS.best, 1), 0.1) + own_errors(6)
+    informed = first + 0.8 * box_blur(box_blur(other, 5), 5)
+    assert verdict(informed).share > verdict(first).share + 0.25
+
+
+def test_a_first_stage_that_differs_in_every_pixel_is_held_to_know_more():
+    checks = (torch.arange(160) + torch.arange(160)[:, None]) % 2 - 0.5
+    first = OURS.best - OURS.repetition.improvement + 2 * SIGMA * checks
+    assert verdict(first).share == 1
+    assert verdict(first).lacking < 0.75
+
+
+def test_a_first_stage_with_plain_faults_is_left_however_odd_it_is():
+    assert verdict(box_blur(box_blur(OURS.best, 12), 12)).share < 0.05
+
+
+def test_the_step_from_a_strong_network_is_neither_nothing_nor_most_of_the_way():
+    sharper, smoother = (OURS.best.lerp(box_blur(OURS.best, 1), by) for by in (-0.05, 0.05))
+    assert verdict(sharper).share == pytest.approx(0.9)
+    assert verdict(smoother).share == pytest.approx(0.5)
+
+
+def test_a_strong_network_is_the_pilot_for_mending_its_own_errors():
+    noisy = with_noise(WALLPAPER)
+    ours = bd.boost(noisy, sigma=SIGMA, fine_tune=False)
+    errors = np.random.default_rng(1).normal(0, 0.06 * SIGMA, ours.shape).astype(np.float32)
+    refined, report = bd.refine(noisy, ours + errors, SIGMA, fine_tune=False, full_output=True)
+    left = np.vdot(refined - ours, errors) / np.vdot(errors, errors)
+    assert left < 0.8 * report.first_stage_share
+
+
+def test_a_first_stage_that_knows_more_still_gets_the_improvement_that_it_lacks():
+    clean = np.hstack([CLEAN, WALLPAPER[:160, :64]])
+    noisy = with_noise(clean)
+    first = network((noisy + with_noise(clean, seed=1)) / 2, SIGMA / 2**0.5)
+    gained, share = gain(first, clean, noisy, fine_tune=False)
+    assert share > 0.8
+    assert gained > 0.1
+
+
+def test_a_featureless_image_gives_no_evidence():
+    noisy, ours = as_batch(with_noise(0 * CLEAN)), as_batch(0 * CLEAN)
+    assert abs(visible_fault(ours.lerp(noisy, 1e-3), ours, noisy, NOISE)) < 0.1
 
 
 def test_clipping_the_first_stage_is_not_taken_for_lost_detail():

@@ -45,11 +45,11 @@ class NoiseAwareStem(nn.Module):
         with full_precision(opponent.device):
             padded = F.pad(opponent, (2, 2, 2, 2), mode="reflect")
             contrast = F.conv2d(channels_last(padded), kernel, None, 2).div_(cues.level)
-            # Growing as a square root far above the noise keeps bright spots in the trained range.
-            damping = torch.addcmul(contrast.new_ones(()), contrast, contrast, value=1 / 64)
-            contrast = contrast * damping.rsqrt_().sqrt()
         maps = self.maps(channels_last(cues.maps))
-        return maps.add_(contrast.to(maps.dtype))
+        contrast = contrast.to(maps.dtype)
+        # Growing as a square root far above the noise keeps bright spots in the trained range.
+        damping = torch.addcmul(contrast.new_ones(()), contrast, contrast, value=1 / 64)
+        return maps.addcmul_(contrast, damping.rsqrt_().sqrt())
 
 
 class UTransformer(SavedNetwork):

@@ -105,16 +105,19 @@ def _similar_patches(guide: Tensor, wanted: Tensor, search: Search) -> Tensor:
     margin, tall = (span - cell_side + stride) // 2, min(span, rows)
     # With margins the windows are evenly spaced, so that they can be views instead of copies.
     padding = (margin, (len(reference_columns) - 1) * cell_side + span - margin - columns)
-    patches = F.pad(guide, padding).unfold(0, patch, 1).unfold(1, patch, 1)
+    # With the rows of each column of patches end to end, a patch is copied in one piece.
+    ribbons = rearrange(F.pad(guide, padding).unfold(1, patch, 1), "y x b -> x (y b)")
+    patches = ribbons.unfold(1, patch**2, patch)
     energies = F.pad(_patch_sums(guide.square(), patch), padding, value=torch.inf)
     windows = 0, span * tall, cell_side * tall
     centres = wanted[reference_rows + patch // 2][..., reference_columns + patch // 2]
+    strip = guide.new_empty(len(patches) * tall, patch**2)  # Fresh memory costs more than the copy.
     groups = [reference_rows.new_empty(0, search.neighbours)]
     for cell, chosen in enumerate(rearrange(centres, "y a x b -> y x (b a)")):
         if not len(busy := chosen.any(1).nonzero()[:, 0]):
             continue
         top = min(max(cell * cell_side - margin, 0), rows - tall)
-        strip = rearrange(patches[top : top + tall], "y x a b -> (x y) (a b)")
+        strip.view(len(patches), tall, -1).copy_(patches[:, top : top + tall])
         places = (reference_columns[..., None] + margin) * tall + reference_rows[cell] - top
         references, candidates = strip[places.flatten(1)], strip.unfold(*windows)
         energy = energies[top : top + tall].T.flatten().unfold(*windows)[:, None]

@@ -32,7 +32,7 @@ _MOST_FOREIGN = 0.6  # So that a first stage with plain faults is left however o
 _STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
 _STEPS_FROM_STRONG = 0.1, 0.5
 # Outside flat areas, what we removed may be detail, unless the difference is mostly that.
-_LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.6)
+_LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.8)
 # Local energies of detail, in variances of the noise: below one an area is flat, and above the
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
@@ -49,9 +49,10 @@ class Evidence(NamedTuple):
     leftover_noise, lost_detail
         Its correlation with each, which is negative for a first stage that does better than we do.
     foreign
-        Its variance over the noise's, between pixels or between large blocks, whichever is greater.
-        Denoisers of one image agree on the blocks, since they all keep their means. One that had
-        further frames does not, and one that knows of further noise differs in every pixel.
+        Its variance over the noise's, less the part that we removed as noise: between pixels or
+        between large blocks, whichever is greater. Denoisers of one image agree on the blocks, as
+        they all keep their means. One that had further frames does not, and one that knows of
+        further noise differs in every pixel.
     """
 
     leftover_noise: float
@@ -125,8 +126,8 @@ def evidence(first: Tensor, ours: Tensor, noisy: Tensor, noise: NoiseModel) -> E
     in_flat_areas, anywhere, lost_detail = (products[0, 1:] / (lengths[0] * lengths[1:])).tolist()
     leftover_noise = in_flat_areas + float(np.interp(anywhere, *_LEFTOVER_ANYWHERE))
     coarse = float(torch.cat(blocks).square().median()) / _MEDIAN_SQUARE
-    foreign = min(max(coarse, float(products[0, 0])), _MOST_FOREIGN)
-    return Evidence(leftover_noise, lost_detail, foreign)
+    foreign = max(coarse, float(products[0, 0])) * (1 - max(anywhere, 0) ** 2)
+    return Evidence(leftover_noise, lost_detail, min(foreign, _MOST_FOREIGN))
 
 
 def _block_contrasts(image: Tensor) -> Tensor:
