@@ -52,6 +52,13 @@ def test_one_that_smooths_too_much_or_too_little_is_no_witness(smooth):
     assert credence(*map(plane, (smooth(noisy), denoised(noisy), noisy))) == 0
 
 
+def test_nor_is_one_that_differs_from_us_as_little_as_good_denoisers_do():
+    noisy = plane(noises.white(CLEAN, np.random.default_rng(0)))
+    faint = 0.002 * torch.randn(noisy.shape, generator=torch.Generator().manual_seed(0))
+    assert credence(plane(CLEAN), plane(CLEAN) + faint, noisy + faint) == 0
+    assert credence(plane(CLEAN), plane(CLEAN) + 10 * faint, noisy + 10 * faint) == 1
+
+
 @pytest.mark.parametrize("texture", [data.grass, data.gravel, data.brick])
 @pytest.mark.parametrize("sigma", [0.02, 0.1])
 def test_texture_does_not_refute_a_true_sigma(texture, sigma):

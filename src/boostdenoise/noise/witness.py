@@ -18,6 +18,8 @@ _EVENNESS = (0.5, 0.65)
 # What the first stage removed beyond us, in units of that energy. It is 1 for a separate part of
 # the noise, and well over 2 for a denoiser that merely shrinks the same detail further.
 _SURPLUS = (0.7, 2.1)
+# The difference there as a share of what we removed, up to which two good denoisers differ anyway.
+_ORDINARY = 0.025
 
 
 def credence(first: Tensor, ours: Tensor, noisy: Tensor) -> float:
@@ -31,7 +33,8 @@ def credence(first: Tensor, ours: Tensor, noisy: Tensor) -> float:
     if len(detail) < _FEWEST_BLOCKS:
         return 0.0
     flat = detail.argsort()[: len(detail) // 4]
-    surplus = (energies(noisy - first) - energies(noisy - ours))[flat].mean()
-    if not _SURPLUS[0] < surplus / difference[flat].mean() < _SURPLUS[1]:
+    theirs, removed = (energies(noisy - result)[flat].mean() for result in (first, ours))
+    apart = difference[flat].mean()
+    if apart < _ORDINARY * removed or not _SURPLUS[0] < (theirs - removed) / apart < _SURPLUS[1]:
         return 0.0
-    return float(np.interp(float(difference[flat].mean() / difference.mean()), _EVENNESS, (0, 1)))
+    return float(np.interp(float(apart / difference.mean()), _EVENNESS, (0, 1)))
