@@ -20,14 +20,13 @@ def photon_counts(image: Tensor) -> NoiseModel | None:
     squared difference between the diagonals is, on average, their sum.
     """
     values = middle(image, _SIDE).numpy()
-    values = values - (zero := values.min())
-    if not values.any():
+    zero = values.min()
+    if min(values.shape[1:]) < 2 or not _EMPTY <= np.mean(values == zero) < 1:
         return None
-    if min(values.shape[1:]) < 2:
-        return None
+    values = values - zero
     counts = values / (step := values.min(where=values > 0, initial=np.inf))
     sample = counts.ravel()[::7]
-    if np.mean(sample == 0) < _EMPTY or np.abs(sample - sample.round()).mean() > 0.01:
+    if np.abs(sample - sample.round()).mean() > 0.01:
         return None
     stride = 1 if counts.size < _SIDE**2 / 4 else 2
     corners = sliding_window_view(counts.round(), (2, 2), (1, 2))[:, ::stride, ::stride]

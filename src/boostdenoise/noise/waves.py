@@ -37,6 +37,8 @@ def find_waves(image: Tensor) -> Table:
         if _is_everywhere(plane, frequency, amplitude):
             waves.append((*frequency.tolist(), abs(amplitude)))
             plane = plane - _wave(plane, frequency, amplitude)
+    if not waves:
+        return ()
     # A grating with nothing behind it is the picture.
     scene = float(F.avg_pool2d(plane[None], 8).var())
     return tuple(waves) if sum(amplitude**2 for *_, amplitude in waves) < 2 * scene else ()
@@ -60,7 +62,7 @@ def interference(image: Tensor, waves: Table) -> Tensor:
 def _without_edges(plane: Tensor) -> Tensor:
     """The plane's detail, cut off where a strong edge would raise the spectrum around a peak."""
     detail = plane - box_blur(plane[None, None], 6)[0, 0]
-    limit = 3 * float(detail[::3, ::3].abs().median())
+    limit = 3 * float(detail[::7, ::7].abs().median())
     return detail.clamp(-limit, limit)
 
 
@@ -71,17 +73,15 @@ def _taper(size: int) -> Tensor:
 def _peaks(plane: Tensor) -> np.ndarray:
     """The frequencies of the strongest peaks that stand out from their surroundings."""
     height, width = plane.shape
-    power = torch.fft.fft2(plane * _taper(height)[:, None] * _taper(width)).abs().square()
-    logs = (power + 1e-12 * power.max() + 1e-30).log()
-    wrapped = F.pad(logs[None], (_REACH,) * 4, mode="circular")[0]
-    wrapped = wrapped[:, : width // 2 + 1 + 2 * _REACH]  # The other half mirrors this one.
-    inner, span = slice(_REACH, -_REACH), 2 * _REACH + 1
+    spectrum = torch.fft.rfft2(plane * _taper(height)[:, None] * _taper(width))
+    power = spectrum.real.square().addcmul_(spectrum.imag, spectrum.imag)
+    logs, span = (power + 1e-12 * power.max() + 1e-30).log_()[None], 2 * _REACH + 1
     # Stripes and straight edges make ridges along the axes, which are no peaks.
-    surroundings = torch.maximum(
-        wrapped[inner].unfold(1, span, 1).mean(-1), wrapped[:, inner].unfold(0, span, 1).mean(-1)
-    )
-    prominence = (wrapped[inner, inner] - surroundings).exp()
-    rows, columns = (prominence > _PEAK).nonzero().T
+    down = F.pad(logs, (0, 0, _REACH, _REACH), mode="circular")[0].unfold(0, span, 1)
+    rows, columns = (logs[0] - down.mean(-1) > math.log(_PEAK)).nonzero().T
+    across = F.pad(logs, (_REACH, _REACH), mode="reflect")[0].unfold(1, span, 1)[rows, columns]
+    is_peak = across[:, _REACH] - across.mean(1) > math.log(_PEAK)
+    rows, columns = rows[is_peak], columns[is_peak]
     order = power[rows, columns].argsort(descending=True)[: 30 * _MOST_PEAKS]
     bins = np.array([height, width])
     peaks: list[np.ndarray] = []
