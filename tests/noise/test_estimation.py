@@ -1,25 +1,30 @@
 import io
 from dataclasses import replace
 
+import noises
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import boostdenoise as bd
-from boostdenoise.noise.blocks import sample_blocks
 from boostdenoise.noise.model import FREQUENCIES
 from boostdenoise.noise.synthesis import add_noise
-from boostdenoise.noise.texture import without_rough_texture
-from support import SIGMA, as_bytes, photograph, with_noise
+from support import SIGMA, as_bytes, photograph, psnr, with_noise
 
 
 def noisy_copy(clean, model):
     image = torch.from_numpy(np.atleast_3d(clean)).permute(2, 0, 1)
     return add_noise(image, model, torch.Generator().manual_seed(0))
+
+
+def compressed(picture, quality):
+    Image.fromarray(picture).save(stream := io.BytesIO(), "JPEG", quality=quality)
+    return np.array(Image.open(stream))
 
 
 @settings(max_examples=10)
@@ -68,16 +73,34 @@ def test_the_spectrum_and_correlation_between_channels_are_found():
 
 def test_a_compressed_texture_without_plain_areas_is_not_strong_noise():
     lawn = np.array(Image.fromarray(data.grass()).reduce(2))[..., None] * np.array([0.7, 1, 0.5])
-    Image.fromarray(lawn.astype(np.uint8)).save(stream := io.BytesIO(), "JPEG", quality=75)
-    picture = np.array(Image.open(stream))
+    picture = compressed(lawn.astype(np.uint8), 75)
     assert bd.estimate_noise(picture).deviation(picture) < 6
 
 
-def test_a_cameras_fine_luminance_noise_is_not_taken_for_texture():
-    spectrum = (3, 2.7, 2.3, 1.4, 0.6, 0.3), *[(6, 4.4, 2.5, 0.9, 0.35, 0.2)] * 2
-    model = replace(bd.NoiseModel.white(0.02), spectrum=spectrum)
-    rough = torch.tensor(data.gravel()[:256, :256] / 255).float().expand(3, -1, -1)
-    blocks = sample_blocks([rough], (-np.inf, np.inf))
-    textured = replace(model, spectrum=(spectrum[1], spectrum[0], spectrum[0]))
-    assert without_rough_texture(textured, blocks) != textured
-    assert without_rough_texture(model, blocks) == model
+@pytest.mark.parametrize("texture", [data.grass, data.gravel])
+@pytest.mark.parametrize("reduction", [2, 3])
+def test_a_fine_grey_texture_under_light_noise_is_not_smoothed(texture, reduction):
+    clean = np.array(Image.fromarray(texture()).reduce(reduction)) / 255
+    noisy = with_noise(clean, 0.02)
+    assert psnr(clean, bd.boost(noisy, effort="fast")) > psnr(clean, noisy) - 0.2
+
+
+@pytest.mark.parametrize("blur", [0.5, 1, 1.5])
+def test_correlated_noise_with_no_scene_is_all_noise(blur):
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=(192, 192)), blur)
+    assert bd.estimate_noise(noises.shaped(noise, 1)).deviation() == pytest.approx(1, rel=0.2)
+
+
+def test_channels_keep_their_own_levels():
+    sigmas = np.array([0.16, 0.05, 0.1])
+    noise = sigmas * np.random.default_rng(0).normal(size=(128, 128, 3))
+    model = bd.estimate_noise(photograph(128, colour=True) + noise)
+    assert model.is_white
+    assert np.sqrt(model.variance).ravel() == pytest.approx(sigmas, rel=0.15)
+
+
+def test_a_cameras_faint_grain_is_noise_though_clean_photographs_have_it_too():
+    clean = gaussian_filter(photograph(256, colour=True), (2, 2, 0))
+    grain = noises.shaped(gaussian_filter(np.random.default_rng(0).normal(size=(256, 256)), 0.8), 1)
+    picture = compressed(as_bytes(clean + 0.007 * grain[..., None]), 90)
+    assert bd.estimate_noise(picture).deviation(picture) > 255 * 0.007

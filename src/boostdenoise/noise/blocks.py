@@ -12,36 +12,55 @@ from torch import Tensor
 
 from boostdenoise.arrays.colour import to_opponent
 from boostdenoise.noise.graphics import is_print
+from boostdenoise.noise.model import FREQUENCIES
 
 SIDE = 16
-_MOST_BLOCKS = 4000
+#: The frequencies that blocks measure. A model's coarsest one is mostly shading at their size.
+BANDS = np.array(FREQUENCIES[1:])
+_FEWEST_WANTED, _MOST_WANTED = 700, 3000
+_TINY = 1e-14
 
 _index = np.arange(SIDE)
 _DCT = np.cos(np.pi * np.outer(_index, _index + 0.5) / SIDE)
 _DCT /= np.linalg.norm(_DCT, axis=1, keepdims=True)
-
-#: Each coefficient's radial frequency, in cycles per pixel.
-FREQUENCY = np.hypot(*np.meshgrid(_index, _index)).ravel() / (2 * SIDE)
-#: Each coefficient's nearest entry of `model.FREQUENCIES`. Band 0 is mostly shading, not noise.
-BAND = np.digitize(FREQUENCY, [0.04, 0.09, 0.185, 0.31, 0.46])
-#: Two interleaved halves of the coefficients. Their noise is independent but their texture is not,
-#: so blocks chosen as flat by one half can be measured on the other without bias.
-HALVES = [(np.add.outer(_index, _index).ravel() % 2 == half) & (BAND > 0) for half in (0, 1)]
+_radius = np.hypot(*np.meshgrid(_index, _index)).ravel() / (2 * SIDE)
+_in_band = np.equal.outer(np.digitize(_radius, [0.04, 0.09, 0.185, 0.31, 0.46]), np.r_[1:6])
+_in_half = np.equal.outer(np.add.outer(_index, _index).ravel() % 2, (0, 1))
+_members = (_in_half[:, :, None] & _in_band[:, None]).reshape(SIDE**2, -1)
+_AVERAGES = _members / _members.sum(0)
+#: The number of DCT coefficients in each band.
+COUNTS = _in_band.sum(0)
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Statistics of each block.
+    """Each block's pixels and statistics.
 
-    `position` is its centre, as shares of the image's height and width. `grey` is its pixels,
-    averaged over the channels. `energy` is the squared DCT coefficients of each channel.
+    Powers are ``(N, C, 2, bands)``, for two interleaved halves of the coefficients. The halves'
+    noise is independent but their texture is not, so blocks that one shows to be flat can be
+    measured on the other without bias.
+
+    Attributes
+    ----------
+    position
+        The centre, as shares of the image's height and width.
+    independence
+        How much the block counts, given its overlap with others.
+    power
+        The mean square in each opponent channel.
+    robust_power, robust_rgb_power
+        The same from the mean magnitude, which overlooks the few large coefficients of edges.
+    kurtosis
+        That of the finest detail.
     """
 
     position: np.ndarray
-    grey: np.ndarray
+    independence: np.ndarray
+    pixels: np.ndarray
     mean: np.ndarray
-    energy: np.ndarray
-    opponent_energy: np.ndarray
+    power: np.ndarray
+    robust_power: np.ndarray
+    robust_rgb_power: np.ndarray
     clipped_share: np.ndarray
     kurtosis: np.ndarray
     is_print: np.ndarray
@@ -55,60 +74,68 @@ class Blocks:
     def evened(self, levels: np.ndarray) -> Blocks:
         """The blocks as they would be without that grid of factors on the noise."""
         rows, columns = (self.position * levels.shape).astype(int).T
-        variance = np.square(levels[rows, columns, None, None], dtype=np.float32)
-        return replace(
-            self, energy=self.energy / variance, opponent_energy=self.opponent_energy / variance
-        )
+        variance = np.square(levels[rows, columns, None, None, None], dtype=np.float32)
+        names = ("power", "robust_power", "robust_rgb_power")
+        return replace(self, **{name: getattr(self, name) / variance for name in names})
 
 
 def cut_blocks(images: Sequence[Tensor], side: int, stride: int) -> Tensor:
     """The ``(N, C, side, side)`` blocks of CHW images, on the CPU."""
     grids = (image.unfold(1, side, stride).unfold(2, side, stride) for image in images)
-    return torch.cat([grid.flatten(1, 2).transpose(0, 1).cpu() for grid in grids])
+    return torch.cat([grid.movedim(0, 2).flatten(0, 1).cpu() for grid in grids]).contiguous()
 
 
 def is_live(blocks: Tensor) -> Tensor:
     """Which blocks have no constant row or column, as they would at a border or a mask."""
-    rows, columns = ((blocks.amax(axis) == blocks.amin(axis)).all(1).any(1) for axis in (-1, -2))
-    return ~(rows | columns)
+    rows, columns = (blocks.diff(dim=axis).abs_().sum(1).sum(axis).amin(1) for axis in (-1, -2))
+    return torch.minimum(rows, columns) > 0
 
 
 def clipped_share(blocks: Tensor, limits: tuple[float, float]) -> Tensor:
     """The share of each block's values that lie at a limit, in the channel with the most."""
+    if not any(map(math.isfinite, limits)):
+        return blocks.new_zeros(len(blocks))
     return ((blocks <= limits[0]) | (blocks >= limits[1])).float().mean((2, 3)).amax(1)
 
 
 def sample_blocks(images: Sequence[Tensor], limits: tuple[float, float]) -> Blocks:
     """Blocks spread evenly over CHW images, less those that touch a constant border or mask."""
     area = sum(image[0].numel() for image in images)
-    stride = max(SIDE // 4, math.ceil(math.sqrt(area / _MOST_BLOCKS)))
+    wanted = np.clip(area / SIDE**2, _FEWEST_WANTED, _MOST_WANTED)
+    # An odd stride meets a JPEG's grid at every offset.
+    stride = max(3, math.ceil(math.sqrt(area / wanted)) | 1)
     pixels = cut_blocks(images, SIDE, stride)
+    position = torch.cat([_centres(image, stride) for image in images])
     live = is_live(pixels)
-    # A block may also be so dark that it is mostly empty.
-    if live.float().mean() < 0.05:
-        live[:] = True
-    pixels = pixels[live]
-    mean = pixels.mean((2, 3), keepdim=True)
-    basis = pixels.new_tensor(_DCT)
-    coefficients = basis @ (pixels - mean) @ basis.T
-    energy, opponent = (
-        c.square().flatten(2).numpy() for c in (coefficients, to_opponent(coefficients))
-    )
-    clipped = clipped_share(pixels, limits)
-    grey = pixels.mean(1)
-    detail = grey.diff(dim=1).diff(dim=2).double().square()
-    kurtosis = detail.square().mean((1, 2)) / (detail.mean((1, 2)).square() + 1e-60)
-    position = torch.cat([_centres(image, stride) for image in images])[live]
+    if 0.05 < live.float().mean() < 1:  # Blocks may also be so dark that they are mostly empty.
+        pixels, position = pixels[live], position[live]
+    rgb, grey = block_dct(pixels), pixels.mean(1)
+    opponent = to_opponent(rgb)
+    detail = grey.diff(dim=1).diff(dim=2).square_()
+    detail /= detail.mean((1, 2), keepdim=True) + 1e-30
     return Blocks(
-        position.numpy(),
-        grey.numpy(),
-        mean.flatten(1).numpy(),
-        energy,
-        opponent,
-        clipped.numpy(),
-        kurtosis.numpy(),
-        is_print(grey).numpy(),
+        position=position.numpy(),
+        independence=np.full(len(pixels), min(stride / SIDE, 1) ** 2),
+        pixels=pixels.numpy(),
+        mean=pixels.mean((2, 3)).numpy(),
+        power=band_means(opponent.square()) + _TINY,
+        robust_power=np.pi / 2 * band_means(opponent.abs()) ** 2 + _TINY,
+        robust_rgb_power=np.pi / 2 * band_means(rgb.abs()) ** 2 + _TINY,
+        clipped_share=clipped_share(pixels, limits).numpy(),
+        kurtosis=detail.square_().mean((1, 2)).numpy(),
+        is_print=is_print(grey).numpy(),
     )
+
+
+def block_dct(pixels: Tensor) -> Tensor:
+    """The transposed coefficients of ``(N, C, SIDE, SIDE)`` pixels, without the mean."""
+    basis = pixels.new_tensor(_DCT).T
+    return ((pixels - pixels.mean((2, 3), keepdim=True)) @ basis).mT @ basis
+
+
+def band_means(values: Tensor) -> np.ndarray:
+    """``(N, C, 2, bands)`` means of a value for each coefficient."""
+    return (values.flatten(2) @ values.new_tensor(_AVERAGES)).unflatten(2, (2, -1)).numpy()
 
 
 def _centres(image: Tensor, stride: int) -> Tensor:

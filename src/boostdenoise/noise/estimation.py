@@ -10,7 +10,7 @@ from torch import Tensor
 
 from boostdenoise.noise.blocks import SIDE, Blocks, sample_blocks
 from boostdenoise.noise.clipping import clipping_limits
-from boostdenoise.noise.familiar import fit_blocks, is_developed
+from boostdenoise.noise.familiar import fit_blocks
 from boostdenoise.noise.grain import with_grain
 from boostdenoise.noise.graphics import noise_beneath_print
 from boostdenoise.noise.impulses import salt_and_pepper
@@ -19,7 +19,6 @@ from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import find_patterns, notable, roughly_cleared
 from boostdenoise.noise.photons import photon_counts
 from boostdenoise.noise.robust import MEDIAN_MAGNITUDE
-from boostdenoise.noise.texture import without_rough_texture
 
 
 def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
@@ -43,14 +42,14 @@ def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
 
 
 def _without_print(blocks: Blocks) -> Blocks:
-    return blocks if blocks.is_print.all() else blocks[~blocks.is_print]
+    return blocks[~blocks.is_print] if 0 < blocks.is_print.mean() < 1 else blocks
 
 
 def _beneath_print(
     images: Sequence[Tensor], blocks: Blocks, limits: tuple[float, float]
 ) -> NoiseModel:
     """What the blank paper shows, unless the blocks that seem blank are print as well."""
-    grey = torch.from_numpy(blocks.grey[blocks.is_print])
+    grey = torch.from_numpy(blocks.pixels[blocks.is_print].mean(1))
     beneath = noise_beneath_print(grey) * math.sqrt(blocks.mean.shape[1])
     blank = _random_part(images, _without_print(blocks), limits)
     if beneath / 2 < blank.deviation(blocks.mean) < 1.3 * beneath:
@@ -66,8 +65,6 @@ def _random_part(
     if (levels := fit_levels(blocks, model)) is not None:
         return replace(fit_blocks(blocks.evened(levels), limits), levels=tuple(levels))
     grainy = with_grain(model, images, limits)
-    if grainy is model and not (model.is_white or is_developed(model)):
-        grainy = without_rough_texture(model, blocks)
     return _within_finest_detail(grainy, blocks) if grainy.is_white else grainy
 
 
@@ -75,13 +72,15 @@ def _within_finest_detail(model: NoiseModel, blocks: Blocks) -> NoiseModel:
     """A white model, unless the blocks' very finest detail is too weak to hold so much noise.
 
     Steep slopes and strong edges leak into every band of a block, but not into high differences.
+    Where the bands hold little else, they say nothing of the noise.
     """
     usable = np.flatnonzero(blocks.clipped_share <= np.median(blocks.clipped_share))
-    blocks = blocks[usable[:: len(usable) // 500 + 1]]
-    detail = np.abs(np.diff(np.diff(blocks.grey, 4, 1), 4, 2)).mean((1, 2))
+    blocks = blocks[usable[:: len(usable) // 200 + 1]]
+    detail = np.abs(np.diff(np.diff(blocks.pixels.mean(1), 4, 1), 4, 2)).mean((1, 2))
     bound = detail * math.sqrt(math.pi / 2 * blocks.mean.shape[1]) / math.comb(8, 4)
     expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].sqrt()
-    if np.median(bound / (expected.numpy() + 1e-20)) > 0.8:
+    leaking = 0.15 * np.sqrt(blocks.power[..., 2].mean((1, 2)))
+    if np.median(bound / np.maximum(expected.numpy(), leaking)) > 0.8:
         return model
     return replace(NoiseModel.white(float(np.median(bound))), clip=model.clip)
 

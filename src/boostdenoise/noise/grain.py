@@ -20,13 +20,16 @@ from boostdenoise.noise.description import SKEWED
 from boostdenoise.noise.model import FREQUENCIES, SCORES, NoiseModel
 
 SIDE = 32
-_MOST_PATCHES, _FEWEST_PATCHES = 400, 60
+_PATCHES, _FEWEST_PATCHES = (130, 400), 60  # For a first look, and for measuring.
 _FLAT_SHARE = 0.25
 _DIRECTED = 3.0  # The power in one direction over that across it.
 _STEADY = 0.42  # Noise alone has an unsteadiness of 0.15 to 0.35, the more the longer its streaks.
 # Noise has a fluctuation of 0.58, Euler's constant. Below the first value lies a grating, above the
 # second the patches hold some of the scene, and above the third little else.
 _REGULAR, _IRREGULAR, _ERRATIC = 0.42, 0.73, 1.2
+# The patches' power, over the model's, from which they were judged to be texture. That judgement
+# knows no long streaks, so it does not hold for directed noise.
+_TEXTURED = 3.0
 _WAVY = -0.5  # The excess kurtosis of a sinusoid is -1.5.
 _HEAVY = 0.8  # The excess kurtosis from which the bundled network errs.
 
@@ -34,6 +37,8 @@ _DOWN, _ACROSS = np.meshgrid(*[np.fft.fftfreq(SIDE)] * 2, indexing="ij")
 _RADIUS, _ANGLE = np.hypot(_DOWN, _ACROSS), np.arctan2(_DOWN, _ACROSS)
 _RING = np.abs(np.log(_RADIUS[..., None].clip(1e-3) / FREQUENCIES)).argmin(-1)
 _CIRCLE = np.round(_RADIUS.clip(max=0.5) * SIDE).astype(int)
+_ON_CIRCLE = np.bincount(_CIRCLE.ravel())
+_QUARTILES = _ON_CIRCLE.cumsum() - _ON_CIRCLE + _ON_CIRCLE // 4  # When sorted circle by circle.
 _FINE = (_RADIUS > 0.15) & (_RADIUS <= 0.5)
 _SECTORS = np.array([_FINE & (np.cos(2 * (_ANGLE - a)) > 0.7) for a in np.r_[0 : np.pi : 13j][:-1]])
 _TAPER = np.outer(*[np.sin(np.pi * (np.arange(SIDE) + 0.5) / SIDE) ** 1.5] * 2)
@@ -52,15 +57,21 @@ def with_grain(
     model: NoiseModel, images: Sequence[Tensor], limits: tuple[float, float]
 ) -> NoiseModel:
     """`model`, with the spectrum and distribution of the CHW images' noise if those are unusual."""
-    pixels = _patches(images, limits)
-    if len(pixels) < _FEWEST_PATCHES:
-        return model
+    grainy = model
+    for count in _PATCHES:
+        pixels = _patches(images, limits, count)
+        if len(pixels) >= _FEWEST_PATCHES and (grainy := _fit(model, pixels, limits)) is model:
+            break
+    return grainy
+
+
+def _fit(model: NoiseModel, pixels: Tensor, limits: tuple[float, float]) -> NoiseModel:
     trends = pixels.new_tensor(_TRENDS)
     shading = (pixels.flatten(2) @ trends @ trends.T).view_as(pixels)
     deviation = model.variance_at(shading).sqrt().clamp_min(1e-3 * model.deviation() + 1e-9)
     patches = ((pixels - shading) / deviation).flatten(0, 1)
     taper = patches.new_tensor(_TAPER / np.sqrt(np.square(_TAPER).sum()))
-    powers = torch.view_as_real(torch.fft.fft2(patches * taper)).square().sum(-1).numpy() + 1e-12
+    powers = np.abs(torch.fft.fft2(patches * taper).numpy()) ** 2 + 1e-12
     flat, flatter_half, power = _flattest(powers)
     surround = box_blur(patches[flat][None], 3)[0]
     averaged = _shape(box_blur(patches[flat][None], 1)[0] - surround)
@@ -68,9 +79,9 @@ def with_grain(
 
     if (fluctuation < _REGULAR or averaged.kurtosis < _WAVY) and not model.couples_channels:
         return _beneath_grating(model, powers[flat], deviation.flatten(0, 1)[flat])
-    if fluctuation > _ERRATIC:
-        return model
     is_directed = _is_directed(power) and unsteadiness < _STEADY
+    if fluctuation > _ERRATIC or (power.mean() > _TEXTURED and not is_directed):
+        return model
     distribution = None
     if fluctuation < _IRREGULAR and not model.couples_channels:
         detail = patches[flat] - surround
@@ -95,10 +106,10 @@ def is_hollow(amplitudes: np.ndarray) -> bool:
     return bool(amplitudes[1:3].min() < 0.75 * amplitudes[2:].max())
 
 
-def _patches(images: Sequence[Tensor], limits: tuple[float, float]) -> Tensor:
+def _patches(images: Sequence[Tensor], limits: tuple[float, float], count: int) -> Tensor:
     """Patches spread evenly over the images, less those that are partly constant or cut off."""
     values = sum(image.numel() for image in images)
-    stride = max(SIDE // 4, math.ceil(math.sqrt(values / _MOST_PATCHES)))
+    stride = max(SIDE // 4, math.ceil(math.sqrt(values / count)))
     if min(min(image.shape[1:]) for image in images) < SIDE:
         return torch.empty(0)
     patches = cut_blocks(images, SIDE, stride)
@@ -107,7 +118,8 @@ def _patches(images: Sequence[Tensor], limits: tuple[float, float]) -> Tensor:
 
 def _flattest(powers: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The flat patches, the flatter half of all, and the power spectrum of the flat ones."""
-    power = np.median(powers[:: len(powers) // 64 + 1], 0)
+    sample = powers[:: len(powers) // 64 + 1]
+    power = np.sort(sample, 0)[len(sample) // 2]
     for _ in range(2):
         weight = ((_RADIUS > 0) / _RADIUS.clip(0.06) / _smoothed(power)).astype(np.float32)
         detail = np.einsum("nij,ij->n", powers, weight)
@@ -142,11 +154,11 @@ def _behaviour_of_ridges(powers: np.ndarray, power: np.ndarray) -> tuple[float, 
     The fluctuation is the log of each one's mean over its geometric mean, and 0 for a grating.
     """
     smooth = _smoothed(power)
-    floors = np.array([np.quantile(smooth[c == _CIRCLE], 0.25) for c in range(_CIRCLE.max() + 1)])
+    floors = smooth.ravel()[np.lexsort((smooth.ravel(), _CIRCLE.ravel()))[_QUARTILES]]
     weight = np.maximum(smooth / floors[_CIRCLE] - 1.3, 1e-3) * (_RADIUS > 0.1)
     weight /= weight.sum()
     relative = powers / powers.mean(0)
-    unsteadiness = np.log(np.einsum("nij,ij->n", relative, weight)).std()
+    unsteadiness = np.log(np.einsum("nij,ij->n", relative, weight.astype(np.float32))).std()
     return float(unsteadiness), float(-(np.log(relative).mean(0) * weight).sum())
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from boostdenoise.noise.blocks import BAND, FREQUENCY, Blocks
-from boostdenoise.noise.model import FREQUENCIES, NoiseModel
+from boostdenoise.noise.blocks import BANDS, COUNTS, Blocks
+from boostdenoise.noise.model import NoiseModel
 
 _KNOTS, _BRIGHTNESS_KNOTS = 11, 6
 _MOST_BLOCKS, _FEWEST_BLOCKS = 1000, 60
@@ -17,6 +17,7 @@ _LEAST_RANGE = 1.3  # From the calmest tenth of the image to the noisiest.
 # Over a level that follows brightness alone: in mean log-likelihood, and in units of the misfit
 # that remains. Texture varies over the image too, but not smoothly.
 _LEAST_IMPROVEMENT, _LEAST_RELATIVE_IMPROVEMENT = 0.3, 2.1
+_LEAST_MISFIT = 0.5  # Chance alone leaves 0.2, so with less nothing can improve by enough.
 _GRID = 32
 
 
@@ -28,12 +29,14 @@ def fit_levels(blocks: Blocks, model: NoiseModel) -> np.ndarray | None:
     """
     if len(blocks) < _FEWEST_BLOCKS or model.couples_channels:
         return None
-    blocks = blocks[np.random.default_rng(0).permutation(len(blocks))[:_MOST_BLOCKS]]
-    energy = blocks.energy.mean(1) / np.square(model.amplitude_at(FREQUENCY)[0], dtype=np.float32)
-    amplitude = model.amplitude_at(np.array(FREQUENCIES))[0]
-    finest = max(3, np.flatnonzero(amplitude > 0.25 * amplitude.max())[-1])
+    if len(blocks) > _MOST_BLOCKS:
+        blocks = blocks[np.random.default_rng(0).permutation(len(blocks))[:_MOST_BLOCKS]]
+    amplitude = model.amplitude_at(BANDS)[0]
+    energy = blocks.power.mean((1, 2)) / amplitude**2
+    finest = max(2, np.flatnonzero(amplitude > 0.25 * amplitude.max())[-1])
     fine, coarse = (
-        energy[:, np.isin(BAND, (band - 1, band))].mean(1) + 1e-14 for band in (finest, finest - 2)
+        np.average(energy[:, bands], 1, COUNTS[bands])
+        for bands in (slice(finest - 1, finest + 1), slice(max(finest - 3, 0), finest - 1))
     )
     measured = torch.from_numpy(np.log(fine)).float()
     # Texture is stronger in the coarse bands. Where it shows, a block gives only an upper bound.
@@ -42,12 +45,14 @@ def fit_levels(blocks: Blocks, model: NoiseModel) -> np.ndarray | None:
     brightness = torch.from_numpy(blocks.mean.mean(1).argsort().argsort() / len(blocks)).float()
     curve = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0).add(1e-14).log()
     by_brightness = _hats(brightness, _BRIGHTNESS_KNOTS)
-    by_place = _hats_2d(*torch.from_numpy(blocks.position).float().T)
     smooth = _roughness(_BRIGHTNESS_KNOTS, 1)
     plain_misfit = min(
         _lower_envelope(by_brightness, smooth, rest, doubt)[1]
         for rest in (measured, measured - curve[0])
     )
+    if plain_misfit < _LEAST_MISFIT:
+        return None
+    by_place = _hats_2d(*torch.from_numpy(blocks.position).float().T)
     weights, misfit = _lower_envelope(
         torch.cat([by_place, by_brightness], 1),
         torch.block_diag(_bending() * len(blocks) / _MOST_BLOCKS, len(blocks) * smooth / 3),

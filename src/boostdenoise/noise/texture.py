@@ -1,67 +1,144 @@
-"""Telling correlated noise from a texture that fills the image and leaves no flat block.
+"""Telling noise from a texture that leaves no block flat.
 
-`power` is the flattest blocks' power in each opponent channel and band, coarsest first.
+Noise is Gaussian, alike in all directions, and a floor on which many blocks rest. Texture is made
+of edges, comes and goes, grows towards coarse scales and has little chroma. No one sign decides,
+so a small network weighs them. `training/texture.py` makes its weights.
 """
 
-import math
-from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
 
-from boostdenoise.noise.blocks import BAND, FREQUENCY, Blocks
-from boostdenoise.noise.model import FREQUENCIES, NoiseModel
+from boostdenoise.arrays.colour import to_opponent
+from boostdenoise.noise.blocks import BANDS
+from boostdenoise.noise.floor import Floor
 
-# The most noise, as a share of the range, that a camera leaves in a picture whose coarse chroma
-# noise is so many times its luminance noise.
-_CHROMA_RATIOS, _MOST_NOISE = (0.2, 0.35, 0.5, 0.7), (0.01, 0.02, 0.04, 0.16)
-# The rise in log energy over the flattest tenth of the blocks, plus their excess kurtosis: where
-# they start to look like texture, and where they plainly are. Noise alone gives 0.2.
-_ROUGHNESS = (0.55, 0.95)
-
-
-def is_texture(power: np.ndarray, blocks: Blocks) -> bool:
-    """Whether even the flattest blocks hold a 1/f texture that makes up much of the contrast."""
-    coarse, middle, fine = np.sqrt(power[0, :3])
-    contrast = math.sqrt(blocks.mean.var(0).sum() + blocks.opponent_energy[:, 0].mean())
-    is_steep = coarse > 1.6 * middle and middle > 1.9 * fine
-    # Gaussian noise has a kurtosis of 3, and texture, being made of edges, has more.
-    return bool(is_steep and middle > 0.7 * contrast and np.median(blocks.kurtosis) > 4)
+WEIGHTS = Path(__file__).with_name("texture.safetensors")
+SPECTRUM_SIZE = 3 * len(BANDS)
+_SIGNS, _WIDTH = 202, 128
+_STRATA = (0, 0.03, 0.1, 0.25, 0.5, 0.85)  # Of the blocks, from the flattest.
+_RATHER_WHITE = -0.5  # In log odds. White noise is the reading that smooths least.
+_SAMPLE = 48  # Blocks whose pixels are looked at.
 
 
-def without_rough_texture(model: NoiseModel, blocks: Blocks) -> NoiseModel:
-    """Correlated noise is a floor on which many blocks rest. With no such floor, it is texture.
+class Beneath(NamedTuple):
+    """The noise beneath a floor's texture. `power` is relative to the floor's curve."""
 
-    Luminance is then drawn down to what holds the least of any texture: chroma, or in a grey
-    image the finest band.
-    """
-    middle = np.isin(BAND, (2, 3))
-    expected = model.variance_at(torch.from_numpy(blocks.mean.T[:, None])).mean(0)[0].numpy()
-    energy = blocks.opponent_energy[:, 0, middle] / model.amplitude_at(FREQUENCY[middle])[0] ** 2
-    level = np.log(energy.mean(1) / expected + 1e-9)
-    flattest = level.argsort()[: len(blocks) // 10 + 1]
-    rise = level[flattest[-1]] - level[flattest[len(flattest) // 10]]
-    doubt = np.interp(rise + np.median(blocks.kurtosis[flattest]) - 3, _ROUGHNESS, (0, 1))
-    frequencies = np.array(FREQUENCIES)
-    amplitude = model.amplitude_at(frequencies)
-    # Texture is strongest in coarse luminance. Blotches of colour that outweigh it are a camera's.
-    if not doubt or amplitude[:, 1].max() > 1.2 * amplitude[0, 1]:
-        return model
-    least = amplitude[1:].max(0) if len(amplitude) == 3 else amplitude[0, -1]
-    spectrum = amplitude ** (1 - doubt) * np.minimum(amplitude, least) ** doubt
-    levelled = replace(model, spectrum=None if np.ptp(spectrum) == 0 else spectrum)
-    return levelled.amplified(spectrum[0, -1] / levelled.amplitude_at(frequencies)[0, -1])
+    power: np.ndarray
+    is_white: bool
+    follows_brightness: bool
 
 
-def noise_share(deviation: float, power: np.ndarray, blocks: Blocks) -> float:
-    """How much of the `deviation` measured in a compressed colour picture to take for noise.
+class TextureJudge(nn.Module):
+    """From `signs`: the noise's log share of the floor's power, and the logits of two flags."""
 
-    Grass and rock keep growing towards coarse scales, are not Gaussian, and have little chroma.
-    Strong noise levels off, is Gaussian, or is coloured.
-    """
-    amplitude = np.sqrt(power)
-    suspicion = np.interp(amplitude[0, 0] / amplitude[0, 1], (1.15, 1.4), (0, 1))
-    suspicion *= np.interp(np.median(blocks.kurtosis), (3.2, 3.55), (0, 1))
-    chroma = amplitude[1:, 0].mean() / amplitude[0, 0]
-    most = np.interp(chroma, _CHROMA_RATIOS, _MOST_NOISE)
-    return float((most / max(deviation, most)) ** suspicion)
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.BatchNorm1d(_SIGNS, eps=1e-3, affine=False),
+            nn.Linear(_SIGNS, _WIDTH),
+            nn.GELU(),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.GELU(),
+            nn.Linear(_WIDTH, _WIDTH),
+            nn.GELU(),
+            nn.Linear(_WIDTH, SPECTRUM_SIZE + 2),
+        )
+
+    def forward(self, signs: Tensor) -> Tensor:
+        return self.layers(signs)
+
+
+@cache
+def _judge() -> TextureJudge:
+    with torch.device("meta"):  # Initialising weights would draw on the caller's random numbers.
+        judge = TextureJudge()
+    judge.load_state_dict(load_file(WEIGHTS), assign=True)
+    return judge.eval().requires_grad_(False)
+
+
+def noise_beneath(floor: Floor) -> Beneath:
+    """What part of the floor is noise, and of which kind."""
+    *logs, white, follows = _judge()(signs(floor)[None])[0].tolist()
+    shares = np.exp(np.minimum(logs, 0)).reshape(3, -1)[: len(floor.power)]
+    return Beneath(shares * floor.power, white > _RATHER_WHITE, follows > 0)
+
+
+def signs(floor: Floor) -> Tensor:
+    """What sets texture apart from noise. None of it depends on the image's scale or offset."""
+    blocks, count, power = floor.blocks, floor.count(), floor.power
+    logs = np.log(floor.ranked(blocks.power) / power)
+    sparsity = logs - np.log(floor.ranked(blocks.robust_power) / power)
+    edges = (np.array(_STRATA) * len(blocks)).astype(int)
+    strata = [slice(start, stop + 1) for start, stop in pairwise(edges)]
+    flat, middling = slice(count), slice(edges[-3], edges[-2] + 1)
+    spectra = [
+        np.log(power / power[0, 2]).clip(-9, 9),
+        *(logs[stratum].mean((0, 1)) for stratum in strata),
+        *(sparsity[stratum].mean((0, 1)) for stratum in (flat, middling)),
+        *(logs[stratum].std((0, 1)) for stratum in (flat, middling)),
+    ]
+    curve = np.log(floor.expected)
+    brightness = blocks.mean.mean(1)
+    level = floor.level * power[0, 1:].mean()
+    # The darkest quarter of the blocks, and so on, show whether the curve suits them.
+    excess = np.empty(len(blocks))
+    excess[floor.ranking[0]] = logs[:, 0, :, 2:].mean((1, 2))
+    quarters = np.array_split(np.resize(brightness.argsort(), max(len(blocks), 4)), 4)
+    overall = [
+        len(power) == 3,
+        # The bounds are those of the training examples.
+        np.log(min(blocks.independence.sum(), 300)),
+        np.log(count / len(blocks)),
+        np.log(np.clip(brightness.var() / level, 1e-2, 1e3)),
+        *(curve[quarter].mean() - curve.mean() for quarter in quarters),
+        *(np.sort(excess[quarter])[len(quarter) // 8] for quarter in quarters),
+    ]
+    samples = [np.resize(floor.ranking[0, s][:: _stride(s)], _SAMPLE) for s in (flat, middling)]
+    shapes = _shapes(torch.from_numpy(blocks.pixels[np.stack(samples)]))
+    padded = np.pad(spectra, ((0, 0), (0, 3 - len(power)), (0, 0)))
+    return torch.from_numpy(np.r_[padded.ravel(), overall, shapes.ravel()]).float().asinh()
+
+
+def _stride(stratum: slice) -> int:
+    return int((stratum.stop - (stratum.start or 0)) // (_SAMPLE + 1) + 1)
+
+
+def _shapes(pixels: Tensor) -> np.ndarray:
+    """How far from Gaussian, and how directed, each group of ``(N, C, H, W)`` blocks is."""
+    opponent = to_opponent(pixels - pixels.mean((-2, -1), keepdim=True))
+    smooth, chroma = opponent[:, :, 0], opponent[:, :, 1:]
+
+    def standard(values: Tensor) -> Tensor:
+        return values * (values.square().mean((-2, -1), keepdim=True) + 1e-24).rsqrt()
+
+    def mean(values: Tensor) -> Tensor:
+        return values.mean((-2, -1))
+
+    fine, finest = (mean(smooth.diff(n, -1).diff(n, -2).square()) + 1e-24 for n in (1, 3))
+    tint = mean(standard(smooth.diff())[:, :, None] * standard(chroma.diff())).square().sum(-1)
+    found = [(finest / fine).log(), tint]
+    for step in (1, 2, 3):  # The undecimated Haar transform, nearly.
+        upper, lower = smooth[..., :-step, :], smooth[..., step:, :]
+        total, rise = upper + lower, upper - lower
+        down, diagonal = (rise[..., :-step] + sign * rise[..., step:] for sign in (1, -1))
+        across, smooth = (total[..., :-step] + sign * total[..., step:] for sign in (-1, 1))
+        slope = down.square() + across.square() + 1e-24
+        direction = torch.complex(mean(down.square() - across.square()), 2 * mean(down * across))
+        direction /= mean(slope)
+        slope /= mean(slope)[..., None, None]
+        diagonal = standard(diagonal).square()
+        peaks = standard(smooth.diff(2, -1)[..., 1:-1, :] + smooth.diff(2, -2)[..., 1:-1])
+        found += [
+            direction.abs(),
+            direction.mean(1, keepdim=True).abs().expand_as(fine),
+            *(mean(x).log1p() for x in (slope.square(), diagonal.square(), slope * diagonal)),
+            mean(peaks.square() * peaks),
+        ]
+    return torch.stack(found).mean(-1).numpy()

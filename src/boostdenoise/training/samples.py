@@ -54,7 +54,7 @@ def _turned_crop(image: Tensor, side: int, rng: np.random.Generator) -> Tensor:
     return orient(random_crop(image, side, rng), int(rng.integers(8)))
 
 
-def _view(image: Tensor, side: int, zoom: float, rng: np.random.Generator) -> Tensor:
+def view(image: Tensor, side: int, zoom: float, rng: np.random.Generator) -> Tensor:
     crop = _turned_crop(image, round(side / zoom), rng).float()
     if crop.shape[-1] != side:
         crop = F.interpolate(crop[None], side, mode="bicubic", antialias=True)[0].clamp(0, 1)
@@ -70,17 +70,17 @@ def _sometimes_grey(image: Tensor, share: float, rng: np.random.Generator) -> Te
 def _with_white_noise(source: Tensor, side: int, rng: np.random.Generator) -> Example:
     # Shrinking hides a photograph's own noise.
     zoom = 1 if rng.random() < 0.35 else log_uniform(rng, 0.45, 1.4)
-    clean = _sometimes_grey(_view(source, side, zoom, rng), _GREY_SHARE_OF_WHITE, rng)
+    clean = _sometimes_grey(view(source, side, zoom, rng), _GREY_SHARE_OF_WHITE, rng)
     noise = white_noise(rng)
     return Example(clean, corrupt(clean, noise, rng), noise)
 
 
 def _enlarged(source: Tensor, side: int, rng: np.random.Generator) -> Tensor:
     """Most sensors are finer than their lens."""
-    return _view(source, side, log_uniform(rng, 0.8, 3), rng)
+    return view(source, side, log_uniform(rng, 0.8, 3), rng)
 
 
-def _partly_defocused(scene: Tensor, rng: np.random.Generator) -> Tensor:
+def partly_defocused(scene: Tensor, rng: np.random.Generator) -> Tensor:
     """A full-size picture nearly always has plain areas, where a small crop of one has none."""
 
     def spread(coarse: Tensor) -> Tensor:
@@ -109,7 +109,7 @@ def _with_estimated_noise(source: Tensor, side: int, rng: np.random.Generator) -
     kind = rng.choice(["camera", "sensor", "faint"], p=[0.7, 0.27, 0.03])
     scene = _enlarged(source, side, rng)
     if rng.random() < 0.95:
-        scene = _partly_defocused(scene, rng)
+        scene = partly_defocused(scene, rng)
     if kind == "camera":
         clean, noisy = shoot(scene.expand(3, -1, -1), rng)
         if len(source) == 1 or rng.random() < 0.1:
@@ -117,7 +117,7 @@ def _with_estimated_noise(source: Tensor, side: int, rng: np.random.Generator) -
     elif kind == "sensor":
         clean, noisy, _ = _with_sensor_noise(scene, rng)
     else:  # Here the estimate can take texture for noise.
-        clean = _sometimes_grey(_view(source, side, 1, rng), _GREY_SHARE_OF_SENSOR, rng)
+        clean = _sometimes_grey(view(source, side, 1, rng), _GREY_SHARE_OF_SENSOR, rng)
         noisy = corrupt(clean, NoiseModel.white(log_uniform(rng, _ROUNDING, 20 / 255)), rng)
     noise = estimate_model([noisy])
     is_faint = noise.deviation(noisy) < _ROUNDING

@@ -137,3 +137,33 @@ def draw_scene(photograph: Tensor, rng: np.random.Generator) -> Tensor:
     resampling = Image.Resampling.LANCZOS if rng.random() < 0.5 else Image.Resampling.BOX
     pixels = np.array(image.resize((_SIDE // 2, _SIDE // 2), resampling))
     return torch.from_numpy(pixels).permute(2, 0, 1) / 255
+
+
+def draw_ground(rng: np.random.Generator) -> Tensor:
+    """An RGB image of 256x256 in [0, 1] that blades, pebbles, threads or planks fill."""
+    image = Image.new("L", (_SIDE, _SIDE), int(rng.integers(120)))
+    draw, width = ImageDraw.Draw(image), log_uniform(rng, 2, 14)
+    length = width * log_uniform(rng, 1, 60) if rng.random() < 0.6 else 0
+    headings = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)]) + np.array(
+        [0, rng.choice([0, np.pi / 2])]
+    )
+    disorder, shadow = rng.choice([0, 0.3, 3]), int(rng.integers(3))
+    count = int(min(2 * _SIDE**2 / (width * (width + 2 * length)), 20_000))
+    for x, y, tone, size, heading in zip(
+        *rng.uniform(-20, _SIDE + 20, (2, count)),
+        rng.beta(rng.uniform(1, 4), rng.uniform(1, 4), count) * 255,
+        rng.lognormal(0, rng.uniform(0, 0.5), count),
+        rng.choice(headings, count) + rng.normal(0, disorder, count),
+        strict=True,
+    ):
+        across, down = size * length * np.cos(heading), size * length * np.sin(heading)
+        for shift, ink in ((shadow, tone / 3), (0, tone)):
+            if length:
+                ends = x - across + shift, y - down + shift, x + across + shift, y + down + shift
+                draw.line(ends, int(ink), round(size * width))
+            else:
+                draw.circle((x + shift, y + shift), size * width / 1.5, int(ink))
+    image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.5)))
+    grey = np.array(image.resize((_SIDE // 2, _SIDE // 2), Image.Resampling.LANCZOS)) / 255
+    tint = rng.uniform(0.5, 1, (3, 1, 1)) * log_uniform(rng, 0.25, 1)
+    return torch.from_numpy(tint * grey + rng.random() * (1 - tint)).float()
