@@ -1,7 +1,7 @@
 """Working through a large image in overlapping tiles."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import torch
@@ -34,6 +34,11 @@ def windows(image: Tensor, tile: int = TILE) -> list[Window]:
 def cut(image: Tensor, window: Window) -> Tensor:
     """A view of one tile."""
     return image[..., window[0], window[1]]
+
+
+def strips(*images: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    """Views of the same rows of each image, which do not overlap."""
+    return zip(*(image.split(256, -2) for image in images), strict=True)
 
 
 def _fade(span: slice, size: int, device: torch.device) -> Tensor:

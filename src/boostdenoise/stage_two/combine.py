@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from boostdenoise.arrays.tiles import strips
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.noise.tiles import map_noisy_tiles
 from boostdenoise.noise.witness import credence
@@ -28,6 +29,8 @@ def combine(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) ->
 
     That is safe even if it knows more than we do. Our estimate has gone as far along the
     improvement as pays, so whatever stops short of there gains by catching up.
+
+    To save memory, the result overwrites `ours.best`.
     """
     if plane.first is None:  # The bundled first stage is a part of our estimate already.
         return Combined(ours.best, share=0.0)
@@ -42,9 +45,10 @@ def combine(plane: Plane, image: Cleared, ours: Estimate, settings: Settings) ->
         share = measured_share(share, plane.rerun, first, image, settings)
     trust = 1 - credence(first, ours.best, noisy)  # In our own model of the noise.
     step = trust * (1 - share)
-    result = first.lerp(ours.best, step)
-    if ours.repetition:
-        result.add_(ours.repetition.improvement, alpha=trust * share * lacking)
+    result = ours.best.lerp_(first, 1 - step)
+    if ours.repetition:  # In strips, since adding half precision would first copy all of it.
+        for strip, improvement in strips(result, ours.repetition.improvement):
+            strip.add_(improvement, alpha=trust * share * lacking)
     if amount := trust * share * strong:
         mend = partial(after_strong_network, amount=amount, searches=settings.effort.searches)
         result = map_noisy_tiles(mend, result, image.noisy, noise=image.noise)

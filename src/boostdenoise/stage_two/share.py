@@ -17,7 +17,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from boostdenoise.arrays.filters import box_blur
-from boostdenoise.arrays.tiles import cut, windows
+from boostdenoise.arrays.tiles import cut, strips, windows
 from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.stage_two.estimate import Estimate
@@ -103,8 +103,10 @@ def _distance_and_lacking(first: Tensor, ours: Estimate) -> tuple[float, float]:
     if ours.repetition is None:  # In doubt it is far, and better.
         return math.inf, _LEAST_LACKING
     improvement, doubt, _ = ours.repetition
-    strips = zip(*(image.split(256, -2) for image in (ours.best, first, improvement)), strict=True)
-    pairs = (torch.cat([best - theirs, improved]).flatten(1) for best, theirs, improved in strips)
+    pairs = (
+        torch.cat([best - theirs, improved]).flatten(1)
+        for best, theirs, improved in strips(ours.best, first, improvement)
+    )
     products = torch.stack([pair @ pair.T for pair in pairs]).sum(0) / first.numel() + 1e-30
     (distance, along), (_, energy) = products.tolist()
     return distance / doubt, max(along / energy, _LEAST_LACKING)
