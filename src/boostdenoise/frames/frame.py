@@ -83,6 +83,7 @@ class Frame:
                 change[self._cover.hidden[channel]] = 0
             values = scale.changed(pixels, change, target.dtype)
             np.copyto(target[channel], values, where=change != 0)
+            del change, values  # The next channel's would join them, at the peak of memory.
 
     def repaint(self, target: np.ndarray, scale: Scale, units: Scale) -> None:
         """Keep what the first stage painted over a fill or extreme values, as faults."""

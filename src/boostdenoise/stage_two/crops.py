@@ -15,8 +15,9 @@ _MOST_HELD_OUT = 48
 
 def _detail(image: Tensor) -> Tensor:
     """Each cell's mean squared difference between diagonal neighbours."""
-    steps = (F.pad(c, (1, -1, 1, -1), mode="replicate").sub_(c) for c in image.split(1, 1))
-    return torch.cat([F.avg_pool2d(step.square_(), CELL) for step in steps]).mean(0).flatten()
+    height, width = (side // CELL * CELL for side in image.shape[-2:])
+    steps = image[..., 1:height:2, 1:width:2] - image[..., :height:2, :width:2]
+    return F.avg_pool2d(steps.square_(), CELL // 2).mean(1).flatten()
 
 
 class CropSampler:

@@ -37,7 +37,8 @@ def narrowed(
 
 def _turn_to_principal_axes(block: MatchingBlock, head: Tensor, moments: _Moments) -> None:
     """Order a head's channels by how much they carry, which leaves its result as it is."""
-    query, key, value, out = (layer.weight.data[..., 0, 0] for layer in block.children())
+    layers = block.query, block.key, block.value, block.project_out
+    query, key, value, out = (layer.weight.data[..., 0, 0] for layer in layers)
     compared = (moments[block.query] + moments[block.key])[head][:, head]
     added = out[:, head] @ moments[block.project_out][head][:, head] @ out[:, head].T
     compared, added = (torch.linalg.svd(moment).U[:, : len(head)] for moment in (compared, added))
