@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boostdenoise import NoiseModel
+from boostdenoise.arrays.filters import orient
 from boostdenoise.errors import InputError
 from boostdenoise.noise.synthesis import add_noise
 
@@ -58,3 +59,11 @@ def test_format_one_still_opens():
 def test_impossible_models_are_refused(fields):
     with pytest.raises(InputError):
         NoiseModel(*fields)
+
+
+def test_a_turned_image_gets_its_turned_levels():
+    model, image = NoiseModel.from_deviations(torch.arange(1.0, 7).view(2, 3)), torch.zeros(4, 6)
+    assert len(model.symmetries()) == 3
+    for view, turned in model.symmetries().items():
+        expected = orient(model.levels_over(image), view)
+        assert torch.allclose(turned.levels_over(orient(image, view)), expected)

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from boostdenoise.arrays.filters import orient
 from boostdenoise.arrays.tiles import Window
 from boostdenoise.atomic import replacing
 from boostdenoise.errors import InputError
@@ -197,10 +198,13 @@ class NoiseModel:
         """Whether the random part is independent between pixels and channels."""
         return self.spectrum is None and self.anisotropy is None
 
-    @property
-    def upside_down(self) -> NoiseModel:
-        """The model of the image after half a turn, which leaves any spectrum as it is."""
-        return replace(self, levels=self.levels and _frozen(np.flip(self.levels)))
+    def symmetries(self) -> dict[int, NoiseModel]:
+        """The turns, as views of `orient`, that keep the spectrum, and the turned image's model."""
+        views = (3,) if self.anisotropy else (3, 5, 6)
+        if self.levels is None:
+            return dict.fromkeys(views, self)
+        levels = torch.tensor(self.levels)
+        return {view: replace(self, levels=_frozen(orient(levels, view).numpy())) for view in views}
 
     @property
     def is_uniform(self) -> bool:

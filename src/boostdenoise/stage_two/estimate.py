@@ -91,8 +91,10 @@ def estimate(
         plain = restored(denoise(network, noisy, noise, advance))
         if not effort.views:
             return Estimate(plain, plain)
-        turned = unorient(denoise(network, orient(noisy, 3), noise.upside_down), 3)
-        return Estimate(restored(turned).lerp_(plain, 0.5), plain)
+        best, turns = plain.clone(), noise.symmetries()
+        for view, turned in turns.items():
+            best += restored(unorient(denoise(network, orient(noisy, view), turned), view))
+        return Estimate(best.div_(1 + len(turns)), plain)
     extension, energies = bundled(Extension, noisy.device), []
 
     def on_tile(tile: Tensor, noise: NoiseModel) -> tuple[Tensor, ...]:
