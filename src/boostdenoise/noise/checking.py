@@ -9,10 +9,8 @@ from boostdenoise.errors import InputError
 from boostdenoise.noise.clipping import clipping_limits
 from boostdenoise.noise.estimation import finest_detail
 from boostdenoise.noise.model import NoiseModel
-from boostdenoise.noise.robust import middle
 
 _FEWEST_PIXELS = 64 * 64  # Below this the caller's word is better than any estimate.
-_SIDE = 1024
 _TOLERANCE = 1.13  # The factor by which texture and chance can move an estimate.
 
 
@@ -54,7 +52,7 @@ def is_credible(sigma: float, estimate: NoiseModel, image: Tensor) -> bool:
     if estimate.levels or not estimate.is_uniform:
         is_clipped = np.isfinite(clipping_limits([image])).any()  # Which can halve the deviation.
         return bool(least / _TOLERANCE**3 < sigma < (2 if is_clipped else _TOLERANCE**2) * least)
-    detail = finest_detail([middle(image, _SIDE)])
+    detail = finest_detail([image])
     if least < 0.6 * sigma:  # Where texture is everywhere, the estimate errs low on purpose.
         return sigma < detail
     leaked = max(detail**2 - least**2, 0) / 2  # Of such texture, into the flattest blocks.

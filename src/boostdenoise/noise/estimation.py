@@ -18,7 +18,9 @@ from boostdenoise.noise.levels import fit_levels
 from boostdenoise.noise.model import NoiseModel
 from boostdenoise.noise.patterns import find_patterns, notable, roughly_cleared
 from boostdenoise.noise.photons import photon_counts
-from boostdenoise.noise.robust import MEDIAN_MAGNITUDE
+from boostdenoise.noise.robust import MEDIAN_MAGNITUDE, middle
+
+_DETAIL_SIDE = 512
 
 
 def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
@@ -33,7 +35,8 @@ def estimate_model(images: Sequence[Tensor]) -> NoiseModel:
     if blocks.is_print.mean() > 0.5 and not salt_and_pepper(typical):
         return _beneath_print(images, blocks, limits)
     patterns = find_patterns(typical)
-    if patterns.has_patterns:
+    # Clearing passes over whole images, and the faintest stripes would not change the blocks.
+    if patterns.has_patterns and notable(patterns, finest_detail([typical])).has_patterns:
         images = [roughly_cleared(image, patterns) for image in images]
         limits = clipping_limits(images)
         blocks = sample_blocks(images, limits)
@@ -88,14 +91,11 @@ def _within_finest_detail(model: NoiseModel, blocks: Blocks) -> NoiseModel:
 def finest_detail(images: Sequence[Tensor]) -> float:
     """Donoho's median estimate: an upper bound on white noise that needs no blocks."""
     details = []
-    for image in images:
+    for image in (middle(image, _DETAIL_SIDE) for image in images):
         for axis in (-1, -2):
             if image.shape[axis] > 1:
                 image = image.diff(dim=axis) / math.sqrt(2)
         details.append(image.abs().flatten())
     pooled = torch.cat(details)
-    return (
-        float(pooled[:: len(pooled) // 1_000_000 + 1].median()) / MEDIAN_MAGNITUDE
-        if len(pooled) > 8
-        else 0.0
-    )
+    sample = pooled[:: len(pooled) // 50_000 + 1]
+    return float(sample.median()) / MEDIAN_MAGNITUDE if len(sample) > 8 else 0.0
