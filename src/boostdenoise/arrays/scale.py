@@ -68,10 +68,9 @@ class Scale:
         return torch.from_numpy(unit)[None]
 
     def changed(self, plane: np.ndarray, change: np.ndarray, dtype: np.dtype) -> np.ndarray:
-        """`plane` plus a change on the unit scale, as `dtype`."""
-        values = np.multiply(
-            change, self.span, dtype=np.result_type(plane.dtype, dtype, np.float32)
-        )
+        """`plane` plus a change on the unit scale, as `dtype`. It may overwrite `change`."""
+        values = change.astype(np.result_type(plane.dtype, dtype, np.float32), copy=False)
+        values *= self.span
         values += plane
         return to_dtype(values, dtype, min(_PRECISION * self.span, 0.1))
 

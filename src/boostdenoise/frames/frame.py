@@ -81,9 +81,10 @@ class Frame:
             change = (image[0, channel] - noisy[0, channel]).cpu().numpy()
             if self._cover:
                 change[self._cover.hidden[channel]] = 0
-            values = scale.changed(pixels, change, target.dtype)
-            np.copyto(target[channel], values, where=change != 0)
-            del change, values  # The next channel's would join them, at the peak of memory.
+            is_changed = change != 0
+            np.copyto(
+                target[channel], scale.changed(pixels, change, target.dtype), where=is_changed
+            )
 
     def repaint(self, target: np.ndarray, scale: Scale, units: Scale) -> None:
         """Keep what the first stage painted over a fill or extreme values, as faults."""

@@ -37,6 +37,7 @@ _LEFTOVER_ANYWHERE = (0.45, 0.65), (0, 0.8)
 # other all detail counts alike, so that a few strong edges do not decide.
 _FLAT, _FAINT = 0.02, 0.003
 _MERE_NOISE = 4e-4  # What is left of it in a featureless image. Anything fainter is no evidence.
+_FEATURELESS = 6e-4  # Our doubt of such an image, at most.
 _CELL, _CELLS = 6, 5  # A block is so many cells of so many pixels each way.
 _MEDIAN_SQUARE = 0.455  # Of a unit Gaussian.
 
@@ -81,7 +82,7 @@ class Verdict(NamedTuple):
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
     leftover_noise, lost_detail, foreign = evidence(first, ours.best, noisy, noise)
-    distance, lacking = _distance_and_lacking(first, ours)
+    distance, lacking = _distance_and_lacking(first, ours, noise.effective_sigma(ours.best))
     step = (
         _PER_LEFTOVER * leftover_noise
         + _PER_LOST_DETAIL * lost_detail
@@ -98,10 +99,10 @@ def _held(value: float, least: float = 0.0, most: float = 1.0) -> float:
     return min(max(value, least), most)
 
 
-def _distance_and_lacking(first: Tensor, ours: Estimate) -> tuple[float, float]:
+def _distance_and_lacking(first: Tensor, ours: Estimate, sigma: float) -> tuple[float, float]:
     """Its squared distance over our doubt, and the share of our improvement that it is short of."""
-    if ours.repetition is None:  # In doubt it is far, and better.
-        return math.inf, _LEAST_LACKING
+    if ours.repetition is None or ours.repetition.doubt < _FEATURELESS * sigma**2:
+        return math.inf, _LEAST_LACKING  # With nothing to measure it by, it is far and better.
     improvement, doubt, _ = ours.repetition
     pairs = (
         torch.cat([best - theirs, improved]).flatten(1)
