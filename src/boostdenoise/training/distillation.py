@@ -4,7 +4,9 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 
+import numpy as np
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -14,7 +16,9 @@ from boostdenoise.networks.cues import NoiseCues
 from boostdenoise.networks.extension import Extension, two_views
 from boostdenoise.networks.matching import MatchingBlock
 from boostdenoise.networks.utransformer import UTransformer
+from boostdenoise.noise.model import NoiseModel
 from boostdenoise.training.feeding import Batch
+from boostdenoise.training.samples import DrawExamples, Example
 
 _Moments = dict[nn.Module, Tensor]
 
@@ -69,6 +73,26 @@ def _second_moments(
             cues = NoiseCues(*told)
             extension(two_views(network, noisy, cues, used_channels(channels)), cues)
     return moments
+
+
+def with_wrong_models(
+    draw: DrawExamples, count: int, side: int, rng: np.random.Generator
+) -> list[Example]:
+    """Half of the examples understate their noise, the more so at coarse scales.
+
+    Without such examples a student follows its teacher only where the noise is well known.
+    """
+
+    def understated(noise: NoiseModel) -> NoiseModel:
+        if not noise.is_white:
+            flatter = np.power(noise.spectrum, rng.uniform(0.4, 1))
+            noise = replace(noise, spectrum=tuple(map(tuple, flatter.tolist())))
+        return noise.amplified(rng.uniform(0.6, 1))
+
+    return [
+        example._replace(noise=understated(example.noise)) if rng.random() < 0.5 else example
+        for example in draw(count, side, rng)
+    ]
 
 
 class DistillationObjective(nn.Module):
