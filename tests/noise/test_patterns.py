@@ -5,11 +5,13 @@ from functools import partial
 import noises
 import numpy as np
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import boostdenoise as bd
-from support import as_bytes, photograph, psnr
+from boostdenoise.noise.stripes import row_offsets
+from support import as_batch, as_bytes, photograph, psnr
 
 CLEAN = photograph(192).astype(float)
 
@@ -124,3 +126,12 @@ def test_the_zeros_of_amplified_photons_are_not_dead_pixels():
     counts = rng.poisson(1.2 + 25 * CLEAN**8)
     noisy = (7 * counts - (rng.random(counts.shape) < 0.02) * (counts > 0)).clip(0, 255)
     assert not bd.estimate_noise(noisy.astype(np.uint8)).impulses
+
+
+def test_lines_of_print_are_not_removed_with_the_rows_offsets():
+    rng, page = np.random.default_rng(0), np.full((192, 192), 0.9)
+    is_ink = (np.arange(192) % 9 < 4)[:, None] & (rng.random((192, 168)) < 0.6)
+    page[:, 24:][is_ink] = 0.4
+    offsets = rng.normal(0, 0.03, (192, 1))
+    found = row_offsets(as_batch(noises.white(page, rng) + offsets)[0], (0.1,))[0]
+    assert torch.std(found - as_batch(offsets)[0, 0]) < 0.04  # The lines have 0.13.

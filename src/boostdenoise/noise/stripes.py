@@ -107,9 +107,14 @@ def _solve(segments: Tensor) -> Tensor:
 
     steps = segments.diff(dim=0)
     shared = steps.median(1, keepdim=True).values
+    # Offsets are in every segment, so what one has beyond the calmest is the scene, even where
+    # most segments agree on it, as along lines of print.
+    activity = F.avg_pool1d(steps.T.square(), 31, 1, 15, count_include_pad=False).T
+    calmest = activity.where(activity > 0, torch.inf).amin(1, keepdim=True)  # Unless saturated.
+    scene = (activity - 2 * calmest).clamp_min(0)
     for _ in range(3):
         error = (steps - shared).square()
-        nearby = box_blur(error[None, None], 2)[0, 0]
+        nearby = box_blur(error[None, None], 2)[0, 0] + 6 * scene
         weight = 1 / (nearby + 0.5 * error + 0.1 * error.median() + 1e-6)
         shared = (weight * steps).sum(1, keepdim=True) / weight.sum(1, keepdim=True)
     precision = F.pad(weight.sum(1) / _DEPENDENCE, (1, 1)).numpy()
