@@ -116,6 +116,8 @@ def test_lacking_our_improvement_counts_as_a_fault():
     first = OURS.best + own_errors(6)
     assert verdict(first).share > 0.95
     assert verdict(first - OURS.repetition.improvement).share < 0.8
+    far = OURS.best + own_errors(30)
+    assert verdict(far - OURS.repetition.improvement).share > verdict(far).share - 0.05
 
 
 def test_a_first_stage_that_differs_between_large_blocks_is_held_to_know_more():

@@ -27,6 +27,7 @@ from boostdenoise.stage_two.estimate import Estimate
 _PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 4.4, 1.3, -1.65
 # Ordinary networks lack all of our improvement, and are told apart by their other faults.
 _LEAST_LACKING, _PLAINLY_LACKING = -0.15, 0.3
+_NEAR = 8  # In squared distance over our doubt. From farther off, any result seems to lack it.
 _MOST_FOREIGN = 0.6  # So that a first stage with plain faults is left however odd it is.
 # A strong network's squared distance over our doubt, plus so many times what it lacks, is small.
 _STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
@@ -86,7 +87,7 @@ def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Ve
     step = (
         _PER_LEFTOVER * leftover_noise
         + _PER_LOST_DETAIL * lost_detail
-        + _PER_LACKING * min(lacking, _PLAINLY_LACKING)
+        + _PER_LACKING * min(lacking, _PLAINLY_LACKING * min(_NEAR / distance, 1) ** 2)
         + _PER_FOREIGN * foreign
     )
     strong = float(np.interp(distance + _REMOTE_PER_LACKING * lacking, *_STRONG_BY_REMOTENESS))
