@@ -13,7 +13,8 @@ from boostdenoise.noise.patterns import Cleared
 from boostdenoise.stage_two.combine import _without_spikes
 from boostdenoise.stage_two.effort import EFFORTS, Effort
 from boostdenoise.stage_two.estimate import estimate
-from boostdenoise.stage_two.share import evidence, judge
+from boostdenoise.stage_two.evidence import evidence
+from boostdenoise.stage_two.share import judge
 from support import SIGMA, WALLPAPER, as_batch, blur, photograph, psnr, with_noise
 
 CLEAN = photograph(160)

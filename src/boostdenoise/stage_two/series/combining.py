@@ -6,8 +6,8 @@ from torch.nn.functional import cosine_similarity
 from boostdenoise.noise.patterns import Cleared
 from boostdenoise.stage_two.combine import Combined, combine
 from boostdenoise.stage_two.estimate import Estimate
+from boostdenoise.stage_two.evidence import evidence
 from boostdenoise.stage_two.planes import Plane, Settings
-from boostdenoise.stage_two.share import evidence
 
 # The step away from the first stage for each unit of correlation with a fault, and the step that is
 # held back. They were fitted on validation series, with a loss costing five times a gain.
