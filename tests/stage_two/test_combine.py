@@ -145,6 +145,16 @@ def test_the_step_from_a_strong_network_is_neither_nothing_nor_most_of_the_way()
     assert verdict(smoother).share == pytest.approx(0.5)
 
 
+def test_a_near_first_stage_is_strong_only_if_it_has_our_improvement():
+    first = OURS.best + own_errors(2)
+    assert verdict(first).strong == 1
+    assert verdict(first - OURS.repetition.improvement).strong == 0
+
+
+def test_an_excess_of_our_improvement_does_not_excuse_plain_faults():
+    assert verdict(box_blur(OURS.best, 1) + 4 * OURS.repetition.improvement).share < 0.05
+
+
 def test_a_strong_network_is_the_pilot_for_mending_its_own_errors():
     noisy = with_noise(WALLPAPER)
     ours = bd.boost(noisy, sigma=SIGMA, fine_tune=False)

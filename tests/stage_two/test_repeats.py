@@ -62,6 +62,14 @@ def test_it_does_not_run_after_a_first_stage_that_knows_more():
     assert psnr(clean, refined) > 55
 
 
+def test_a_result_that_is_mostly_the_first_stages_takes_only_part_of_the_correction():
+    noisy = with_noise(WALLPAPER)
+    strong = bd.boost(noisy, sigma=SIGMA, fine_tune=False)
+    refined, report = bd.refine(noisy, strong, SIGMA, full_output=True)
+    assert 0 < report.accepted < 0.41
+    assert psnr(WALLPAPER, refined) > psnr(WALLPAPER, strong)
+
+
 @given(st.integers(0, 99), st.integers(64, 300), st.floats(0.1, 10), st.floats(-1, 1))
 def test_only_a_repeated_texture_recurs_at_any_scale_and_offset(seed, height, scale, offset):
     def measure(texture):
