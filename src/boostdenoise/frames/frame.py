@@ -37,7 +37,6 @@ class Frame:
         self.noisy = self._noisy = part.of(np.ma.getdata(shot.noisy))
         self.first = self._first = None
         missing, extreme = part.of(missing), part.of(extreme)
-        self._missing = missing
         hidden = missing | extreme
         hidden |= constant_fill(self.noisy, hidden)
         if shot.preprocessed is not None:
@@ -48,6 +47,7 @@ class Frame:
                     "Add those pixels to mask, or let boost run the first stage."
                 )
         self._cover = Cover(hidden) if hidden.any() else None
+        self._missing = missing if self._cover else np.False_  # A blank mask still takes memory.
         if self._cover:
             self.noisy = self._cover.over(self.noisy)
             self.first = None if self.first is None else self._cover.over(self.first)
