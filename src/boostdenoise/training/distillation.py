@@ -16,7 +16,8 @@ from boostdenoise.networks.cues import NoiseCues
 from boostdenoise.networks.extension import Extension, two_views
 from boostdenoise.networks.matching import MatchingBlock
 from boostdenoise.networks.utransformer import UTransformer
-from boostdenoise.noise.model import NoiseModel
+from boostdenoise.noise.model import FREQUENCIES, NoiseModel
+from boostdenoise.training.corruption import corrupt, log_uniform
 from boostdenoise.training.feeding import Batch
 from boostdenoise.training.samples import DrawExamples, Example
 
@@ -75,24 +76,24 @@ def _second_moments(
     return moments
 
 
-def with_wrong_models(
+def with_untold_noise(
     draw: DrawExamples, count: int, side: int, rng: np.random.Generator
 ) -> list[Example]:
-    """Half of the examples understate their noise, the more so at coarse scales.
+    """Half of the examples get coarse noise instead, which their models understate.
 
-    Without such examples a student follows its teacher only where the noise is well known.
+    Estimates often miss such noise, and a student follows its teacher only on what it has seen.
     """
 
-    def understated(noise: NoiseModel) -> NoiseModel:
-        if not noise.is_white:
-            flatter = np.power(noise.spectrum, rng.uniform(0.4, 1))
-            noise = replace(noise, spectrum=tuple(map(tuple, flatter.tolist())))
-        return noise.amplified(rng.uniform(0.6, 1))
+    def understated(example: Example) -> Example:
+        clean, level = example.clean, log_uniform(rng, 0.01, 0.1)
+        spectrum = 1 / (1 + (np.array(FREQUENCIES) / log_uniform(rng, 0.04, 0.2)) ** 2)
+        true, told = (
+            replace(NoiseModel.white(level * share), spectrum=(tuple(spectrum**flatness),))
+            for share, flatness in ((1, 1), rng.uniform(0.5, 1, 2))
+        )
+        return Example(clean, corrupt(clean, true, rng), told)
 
-    return [
-        example._replace(noise=understated(example.noise)) if rng.random() < 0.5 else example
-        for example in draw(count, side, rng)
-    ]
+    return [understated(e) if rng.random() < 0.5 else e for e in draw(count, side, rng)]
 
 
 class DistillationObjective(nn.Module):
