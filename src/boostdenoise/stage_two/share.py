@@ -30,7 +30,7 @@ _NEAR = 8  # In squared distance over our doubt. From farther off, any result se
 _STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
 _STEPS_FROM_STRONG = 0.1, 0.5
 _FEATURELESS = 6e-4  # Our doubt of a flat field at most, in variances of the noise.
-_MOST_FOREIGN = 0.6  # So that a first stage with plain faults is left however odd it is.
+_BENEFIT_OF_DOUBT = (0.6, 1.1), (1, 0)  # By the fault: a plain one counts however odd the rest is.
 
 
 class Verdict(NamedTuple):
@@ -54,13 +54,12 @@ class Verdict(NamedTuple):
 def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Verdict:
     """Compare ``(1, C, H, W)`` images. `noisy` still has its stripes and other patterns."""
     leftover_noise, lost_detail, foreign = evidence(first, ours.best, noisy, noise)
-    foreign = min(foreign, _MOST_FOREIGN)
     distance, lacking = _distance_and_lacking(first, ours, noise.effective_sigma(ours.best))
+    fault = _PER_LEFTOVER * leftover_noise + _PER_LOST_DETAIL * lost_detail
     step = (
-        _PER_LEFTOVER * leftover_noise
-        + _PER_LOST_DETAIL * lost_detail
+        fault
         + _PER_LACKING * min(lacking, _PLAINLY_LACKING * min(_NEAR / distance, 1) ** 2)
-        + _PER_FOREIGN * foreign
+        + _PER_FOREIGN * foreign * float(np.interp(fault, *_BENEFIT_OF_DOUBT))
     )
     strong = float(np.interp(distance + _REMOTE_PER_LACKING * lacking, *_STRONG_BY_REMOTENESS))
     step = (1 - strong) * _held(step) + strong * _held(step, *_STEPS_FROM_STRONG)
