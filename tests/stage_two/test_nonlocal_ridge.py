@@ -6,13 +6,12 @@ import boostdenoise as bd
 from boostdenoise.stage_two.nonlocal_ridge import Search, _smallest, nonlocal_estimate
 from support import SIGMA, WALLPAPER, as_batch, psnr, with_noise
 
-NOISE = bd.NoiseModel.white(SIGMA)
 NOISY = as_batch(with_noise(WALLPAPER))
 PILOT = bd.adapters.load("utransformer", device="cpu")(NOISY, NOISE)
 
 
 def estimate(wanted, search):
-    return nonlocal_estimate(NOISY, PILOT, torch.full_like(NOISY, SIGMA), wanted, NOISE, search)
+    return nonlocal_estimate(NOISY, PILOT, torch.full_like(NOISY, SIGMA), wanted, search)
 
 
 def test_similar_patches_improve_on_their_pilot():

@@ -14,9 +14,8 @@ from einops import rearrange
 from torch import Tensor
 
 from boostdenoise.arrays.filters import mirror_to
-from boostdenoise.noise.model import NoiseModel
 
-_MARGIN = 8  # Keeps the FFT from wrapping around.
+_LEAST_SIDE = 24  # A smaller image has too few patches to fill a group.
 _BUCKET = 12
 _CELL = 4  # References per side that share one search window, and so one matrix product.
 
@@ -31,33 +30,20 @@ class Search(NamedTuple):
 
 
 def nonlocal_estimate(
-    noisy: Tensor, pilot: Tensor, level: Tensor, wanted: Tensor, noise: NoiseModel, search: Search
+    noisy: Tensor, pilot: Tensor, level: Tensor, wanted: Tensor, search: Search
 ) -> Tensor:
-    """Denoise a ``(1, C, H, W)`` image in opponent colours; `level` is each pixel's deviation.
+    """Denoise a ``(1, C, H, W)`` image in opponent colours with white noise of deviation `level`.
 
     Groups are formed around the `wanted` pixels. Where none reaches, the result is the pilot.
     """
     height, width = noisy.shape[-2:]
-    size = max(height, 3 * _MARGIN), max(width, 3 * _MARGIN)
+    size = max(height, _LEAST_SIDE), max(width, _LEAST_SIDE)
     noisy, pilot, level, wanted = (mirror_to(x, *size) for x in (noisy, pilot, level, wanted))
     groups = _similar_patches(pilot[0, 0] - pilot[0, 0].mean(), wanted[0, 0], search)
     if not len(groups):
         return pilot[..., :height, :width]
-    # Ridge regression assumes white noise, so it runs on whitened images.
-    white_noisy, white_pilot = (_filter(image, noise, -1) for image in (noisy, pilot))
-    estimate = _regress(white_noisy[0], white_pilot[0], level[0, 0], groups, search.patch)
-    return (pilot + _filter(estimate[None] - white_pilot, noise, 1))[..., :height, :width]
-
-
-def _filter(image: Tensor, noise: NoiseModel, power: int) -> Tensor:
-    if noise.is_white:
-        return image
-    padded = F.pad(image, (_MARGIN,) * 4, mode="reflect")
-    size = padded.shape[-2:]
-    gain = image.new_tensor(np.maximum(noise.amplitude_over(*size), 0.5) ** power)
-    return torch.fft.irfft2(torch.fft.rfft2(padded) * gain, s=size)[
-        ..., _MARGIN:-_MARGIN, _MARGIN:-_MARGIN
-    ]
+    estimate = _regress(noisy[0], pilot[0], level[0, 0], groups, search.patch)
+    return estimate[None, :, :height, :width]
 
 
 def _patch_sums(plane: Tensor, patch: int) -> Tensor:

@@ -35,8 +35,8 @@ def where_it_repeats(
     ours: Tensor, noisy: Tensor, noise: NoiseModel, change: Tensor, searches: tuple[Search, ...]
 ) -> Tensor:
     """Mend our own estimate. The extension's `change` shows where there are patches to find."""
-    energy, half = local_energy(change), _HALF_CHANGE * noise.coarse_amplitude**2
-    weight = energy / (energy + half * _variance(ours, noise))
+    energy = local_energy(change)
+    weight = energy / (energy + _HALF_CHANGE * _variance(ours, noise))
     weight = (weight - _LEAST_WEIGHT).clamp_min_(0) / (1 - _LEAST_WEIGHT)
     weight *= _FULL_WEIGHT / ours.shape[1] ** 0.5
     return _mended(ours, noisy, noise, weight, _OURS, searches)
@@ -63,12 +63,13 @@ def _mended(
     exposure: _Exposure,
     searches: tuple[Search, ...],
 ) -> Tensor:
-    # The regression trusts the noise model, which a developed photograph fits only roughly.
-    if noise.couples_channels:
+    # The regression trusts the noise model. On whitened noise it gains about 0.02 dB, but loses
+    # where the spectrum is only roughly known, as it mostly is.
+    if not noise.is_white:
         return pilot
     level = exposure.level * _variance(pilot, noise).sqrt()
     mended, opponent = to_opponent(pilot), to_opponent(noisy)
     for search in searches:
         seen = mended.lerp(opponent, exposure.put_back)
-        mended = nonlocal_estimate(seen, mended, level, weight > 0, noise, search)
+        mended = nonlocal_estimate(seen, mended, level, weight > 0, search)
     return pilot.lerp(from_opponent(mended), weight)
