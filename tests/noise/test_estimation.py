@@ -104,3 +104,10 @@ def test_a_cameras_faint_grain_is_noise_though_clean_photographs_have_it_too():
     grain = noises.shaped(gaussian_filter(np.random.default_rng(0).normal(size=(256, 256)), 0.8), 1)
     picture = compressed(as_bytes(clean + 0.007 * grain[..., None]), 90)
     assert bd.estimate_noise(picture).deviation(picture) > 255 * 0.007
+
+
+def test_a_lone_object_on_a_tiny_black_image_is_not_coarse_noise():
+    y, x = np.indices((31, 38))
+    glow = np.exp(-((y - 13) ** 2 + (x - 18) ** 2) / 50)
+    image = (noises.white(glow, np.random.default_rng(0), 0.03) - 0.1).clip(0)
+    assert bd.estimate_noise(image).effective_sigma() < 0.06

@@ -24,6 +24,7 @@ SPECTRUM_SIZE = 3 * len(BANDS)
 _SIGNS, _WIDTH = 202, 128
 _STRATA = (0, 0.03, 0.1, 0.25, 0.5, 0.85)  # Of the blocks, from the flattest.
 _RATHER_WHITE = -0.5  # In log odds. White noise is the reading that smooths least.
+_FEWEST_FOR_SPECTRUM = 3  # Independent blocks. In fewer, one bright object passes for blotches.
 _SAMPLE = 48  # Blocks whose pixels are looked at.
 
 
@@ -67,7 +68,8 @@ def noise_beneath(floor: Floor) -> Beneath:
     """What part of the floor is noise, and of which kind."""
     *logs, white, follows = _judge()(signs(floor)[None])[0].tolist()
     shares = np.exp(np.minimum(logs, 0)).reshape(3, -1)[: len(floor.power)]
-    return Beneath(shares * floor.power, white > _RATHER_WHITE, follows > 0)
+    is_white = white > _RATHER_WHITE or floor.blocks.independence.sum() < _FEWEST_FOR_SPECTRUM
+    return Beneath(shares * floor.power, bool(is_white), follows > 0)
 
 
 def signs(floor: Floor) -> Tensor:
