@@ -85,10 +85,16 @@ def test_a_fine_grey_texture_under_light_noise_is_not_smoothed(texture, reductio
     assert psnr(clean, bd.boost(noisy, effort="fast")) > psnr(clean, noisy) - 0.2
 
 
-@pytest.mark.parametrize("blur", [0.5, 1, 1.5])
+@pytest.mark.parametrize("blur", [0.5, 0.75, 1])
 def test_correlated_noise_with_no_scene_is_all_noise(blur):
     noise = gaussian_filter(np.random.default_rng(0).normal(size=(192, 192)), blur)
     assert bd.estimate_noise(noises.shaped(noise, 1)).deviation() == pytest.approx(1, rel=0.2)
+
+
+@pytest.mark.parametrize("blur", [2, 3])
+def test_a_texture_that_is_out_of_focus_is_not_coarse_noise(blur):
+    soft = gaussian_filter(data.gravel() / 255, blur)[:192, :192]
+    assert bd.estimate_noise(soft).effective_sigma() < 0.06 * np.ptp(soft)
 
 
 def test_channels_keep_their_own_levels():

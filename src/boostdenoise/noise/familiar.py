@@ -13,6 +13,9 @@ from boostdenoise.noise.model import FREQUENCIES, NoiseModel
 from boostdenoise.noise.texture import noise_beneath
 
 _SILENT = 2e-14
+# Growth in power into the coarsest band and the next, as from a blur of 1.1 pixels. A floor that is
+# softer is more likely a scene out of focus than noise, and its coarse bands count the less.
+_STEEPEST = np.array([4, 10])
 
 
 def fit_blocks(blocks: Blocks, limits: tuple[float, float]) -> NoiseModel:
@@ -44,7 +47,8 @@ def _fit(blocks: Blocks) -> NoiseModel:
     if noise.is_white:
         power = noise.power[:, -2:].mean()
         return _tabulate(replace(floor.curve, level=floor.curve.level * power), None)
-    return _tabulate(floor.curve, _spectrum(noise.power))
+    softness = np.prod(np.maximum(noise.power[0, :2] / noise.power[0, 1:3] / _STEEPEST, 1))
+    return _tabulate(floor.curve, _spectrum(noise.power / softness ** np.array([2, 2, 1, 0, 0])))
 
 
 def _spectrum(power: np.ndarray) -> np.ndarray:
