@@ -7,7 +7,7 @@ from boostdenoise.stage_two.nonlocal_ridge import Search, _smallest, nonlocal_es
 from support import SIGMA, WALLPAPER, as_batch, psnr, with_noise
 
 NOISY = as_batch(with_noise(WALLPAPER))
-PILOT = bd.adapters.load("utransformer", device="cpu")(NOISY, NOISE)
+PILOT = bd.adapters.load("utransformer", device="cpu")(NOISY, SIGMA)
 
 
 def estimate(wanted, search):
