@@ -26,9 +26,11 @@ _PER_LEFTOVER, _PER_LOST_DETAIL, _PER_LACKING, _PER_FOREIGN = 2.5, 4.4, 1.3, -1.
 # Ordinary networks lack all of our improvement, and are told apart by their other faults.
 _LEAST_LACKING, _PLAINLY_LACKING = -0.15, 0.3
 _NEAR = 8  # In squared distance over our doubt. From farther off, any result seems to lack it.
-# A strong network's squared distance over our doubt, plus so many times what it lacks, is small.
-_STRONG_BY_REMOTENESS, _REMOTE_PER_LACKING = ((4.2, 5.2), (1, 0)), 6
-_STEPS_FROM_STRONG = 0.1, 0.5
+# Curves over remoteness: the squared distance over our doubt, plus so many times what is lacking.
+_REMOTE_PER_LACKING = 6
+_STRONG = (4.2, 5.2), (1, 0)
+_LONGEST_STEP = (4.2, 5.2, 14), (0.5, 0.8, 1)  # Whatever is near has something to add.
+_SHORTEST_STEP_FROM_STRONG = 0.1
 _FEATURELESS = 6e-4  # Our doubt of a flat field at most, in variances of the noise.
 _BENEFIT_OF_DOUBT = (0.6, 1.1), (1, 0)  # By the fault: a plain one counts however odd the rest is.
 
@@ -61,14 +63,11 @@ def judge(first: Tensor, ours: Estimate, noisy: Tensor, noise: NoiseModel) -> Ve
         + _PER_LACKING * min(lacking, _PLAINLY_LACKING * min(_NEAR / distance, 1) ** 2)
         + _PER_FOREIGN * foreign * float(np.interp(fault, *_BENEFIT_OF_DOUBT))
     )
-    strong = float(np.interp(distance + _REMOTE_PER_LACKING * lacking, *_STRONG_BY_REMOTENESS))
-    step = (1 - strong) * _held(step) + strong * _held(step, *_STEPS_FROM_STRONG)
+    remoteness = distance + _REMOTE_PER_LACKING * lacking
+    strong, longest = (float(np.interp(remoteness, *curve)) for curve in (_STRONG, _LONGEST_STEP))
+    step = min(max(step, _SHORTEST_STEP_FROM_STRONG * strong), longest)
     # The improvement is never exactly right, which matters more to a first stage that knows more.
-    return Verdict(1 - step, _held(lacking - foreign / 2), strong)
-
-
-def _held(value: float, least: float = 0.0, most: float = 1.0) -> float:
-    return min(max(value, least), most)
+    return Verdict(1 - step, min(max(lacking - foreign / 2, 0), 1), strong)
 
 
 def _distance_and_lacking(first: Tensor, ours: Estimate, sigma: float) -> tuple[float, float]:

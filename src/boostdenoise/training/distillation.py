@@ -89,7 +89,7 @@ def with_untold_noise(
         spectrum = 1 / (1 + (np.array(FREQUENCIES) / log_uniform(rng, 0.04, 0.2)) ** 2)
         true, told = (
             replace(NoiseModel.white(level * share), spectrum=(tuple(spectrum**flatness),))
-            for share, flatness in ((1, 1), rng.uniform(0.5, 1, 2))
+            for share, flatness in ((1.0, 1.0), (rng.uniform(0.5, 1), rng.uniform(0.5, 1)))
         )
         return Example(clean, corrupt(clean, true, rng), told)
 
