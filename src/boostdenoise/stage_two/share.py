@@ -29,7 +29,7 @@ _NEAR = 8  # In squared distance over our doubt. From farther off, any result se
 # Curves over remoteness: the squared distance over our doubt, plus so many times what is lacking.
 _REMOTE_PER_LACKING = 6
 _STRONG = (4.2, 5.2), (1, 0)
-_LONGEST_STEP = (4.2, 5.2, 14), (0.5, 0.8, 1)  # Whatever is near has something to add.
+_LONGEST_STEP = (4.2, 6.5, 14), (0.5, 0.8, 1)  # Whatever is near has something to add.
 _SHORTEST_STEP_FROM_STRONG = 0.1
 _FEATURELESS = 6e-4  # Our doubt of a flat field at most, in variances of the noise.
 _BENEFIT_OF_DOUBT = (0.6, 1.1), (1, 0)  # By the fault: a plain one counts however odd the rest is.
