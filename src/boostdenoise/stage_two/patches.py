@@ -19,8 +19,8 @@ class _Exposure(NamedTuple):
     level: float
 
 
-_OURS, _STRONG = _Exposure(0.15, 0.33), _Exposure(0.03, 0.13)
-_FULL_WEIGHT = 1.5  # Where a grey image is all repetition. The regression is timid, less in colour.
+_OURS, _STRONG = _Exposure(0.25, 0.4), _Exposure(0.03, 0.13)
+_FULL_WEIGHT = 1.25  # Where a grey image is all repetition. The regression is timid in grey.
 _HALF_CHANGE = 6e-3  # The extension's change, in variances of the noise, that gives half of it.
 _LEAST_WEIGHT = 0.1  # Below this share of it the search would gain next to nothing, and is skipped.
 _STRONG_WEIGHT = 0.55
