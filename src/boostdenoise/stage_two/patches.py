@@ -19,11 +19,12 @@ class _Exposure(NamedTuple):
     level: float
 
 
-_OURS, _STRONG = _Exposure(0.25, 0.4), _Exposure(0.03, 0.13)
-_FULL_WEIGHT = 1.25  # Where a grey image is all repetition. The regression is timid in grey.
+# By the number of channels: the exposure, and the weight where an image is all repetition. With
+# three samples of each edge, the regression is less timid and needs less of the noise.
+_OURS = {1: (_Exposure(0.25, 0.4), 1.25), 3: (_Exposure(0.15, 0.33), 0.866)}
+_STRONG, _STRONG_WEIGHT = _Exposure(0.03, 0.13), 0.55
 _HALF_CHANGE = 6e-3  # The extension's change, in variances of the noise, that gives half of it.
 _LEAST_WEIGHT = 0.1  # Below this share of it the search would gain next to nothing, and is skipped.
-_STRONG_WEIGHT = 0.55
 
 
 def local_energy(change: Tensor) -> Tensor:
@@ -38,8 +39,8 @@ def where_it_repeats(
     energy = local_energy(change)
     weight = energy / (energy + _HALF_CHANGE * _variance(ours, noise))
     weight = (weight - _LEAST_WEIGHT).clamp_min_(0) / (1 - _LEAST_WEIGHT)
-    weight *= _FULL_WEIGHT / ours.shape[1] ** 0.5
-    return _mended(ours, noisy, noise, weight, _OURS, searches)
+    exposure, full = _OURS[ours.shape[1]]
+    return _mended(ours, noisy, noise, full * weight, exposure, searches)
 
 
 def after_strong_network(
